@@ -1,0 +1,1 @@
+"""Benchmarks that time sfumato beside its installed peers."""

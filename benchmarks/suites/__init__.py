@@ -1,0 +1,1 @@
+"""One module per suite. Each has `run()`, which yields `Comparison`s and `Figure`s."""

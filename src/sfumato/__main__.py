@@ -1,0 +1,3 @@
+from sfumato.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Block primitives: the only package that imports Numba or CuPy."""

@@ -1,0 +1,75 @@
+"""Run work that releases the GIL on a shared pool, with results in a fixed order."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+_ITEMS_PER_THREAD = 16
+
+
+@cache
+def _available_cores() -> int:
+    from joblib import cpu_count
+
+    # joblib sees affinity masks and container quotas.
+    return int(cpu_count())
+
+
+def default_threads() -> int:
+    """Every usable core, or the share that joblib or the user set in OMP_NUM_THREADS."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return int(share) if share.isdecimal() and int(share) > 0 else _available_cores()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="sfumato")
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int | None = None
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in the order of `items`, holding only a few results at a time."""
+    n_threads = min(n_threads or default_threads(), MAX_THREADS)
+    if n_threads == 1:
+        yield from map(function, items)
+        return
+    remaining = iter(items)
+    while wave := list(islice(remaining, _ITEMS_PER_THREAD * n_threads)):
+        yield from _run_wave(function, wave, n_threads)
+
+
+def _run_wave(function: Callable[[Item], Result], wave: list[Item], n_threads: int) -> list[Result]:
+    results: list[Any] = [None] * len(wave)
+    waiting = list(reversed(range(len(wave))))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(wave[index])
+        finally:
+            # After an error or Ctrl-C the other threads stop at their next item.
+            waiting.clear()
+
+    helpers = [_pool().submit(work) for _ in range(min(n_threads, len(wave)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results

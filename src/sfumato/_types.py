@@ -1,0 +1,7 @@
+"""Type aliases used across the package."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
