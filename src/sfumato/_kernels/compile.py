@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+import numpy as np
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,19 +17,25 @@ _OPTIONS = {"fastmath": {"contract", "nsz"}, "error_model": "numpy", "no_cfunc_w
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_digest(folder: Path) -> str:
+    here = Path(__file__)
+    sources = sorted({*folder.glob("*.py"), here, here.with_name("simd.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on its first call: serial, without the GIL, cached on disk."""
+def kernel(function: Function, signature: tuple[Any, ...] | None = None) -> Function:
+    """Compile `function`: serial, without the GIL, cached on disk.
+
+    It compiles on its first call with each set of types. With a `signature` it compiles at once,
+    and arguments are converted to those types.
+    """
     # Numba's cache watches only the kernel's own file, not those of its helpers.
-    function.__qualname__ += f"_{_source_digest()}"
+    digest = _source_digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ = f"{function.__name__}_{digest}"
     try:
-        compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(signature, nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(signature, nogil=True, **_OPTIONS)(function)
     return cast(Function, compiled)
 
 
@@ -40,3 +47,13 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A `helper` that is always merged into its caller, for use in inner loops."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def by_precision(build: Callable[[Any], Callable[[Any], Any]]) -> Callable[[Any], Any]:
+    """An inlined helper of one `Lanes`, made by `build` from the `numpy.finfo` of their type."""
+
+    @overload(build, jit_options={"forceinline": True, **_OPTIONS}, strict=False)  # type: ignore[untyped-decorator]
+    def choose(x: Any) -> Any:
+        return build(np.finfo(x.dtype.name))
+
+    return build

@@ -1,0 +1,281 @@
+"""Explicit SIMD for kernels: a Numba type `Lanes` that holds two vector registers of numbers.
+
+`Lanes` take ``+ - * /`` and comparisons, with each other or with a scalar on the right.
+LLVM's vectoriser keeps neither a block of accumulators in registers nor full-width vectors on
+every CPU; with these a kernel says what it wants, and compiles faster too. Nothing here checks
+bounds or accepts a negative index.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+
+def _register_bytes() -> int:
+    features = binding.get_host_cpu_features()
+    return 64 if features.get("avx512f") else 32 if features.get("avx") else 16
+
+
+# Two registers at a time give every loop two independent chains of arithmetic.
+LANES_BYTES = 2 * _register_bytes()
+
+_INDEX = ir.IntType(32)
+_Generate = Callable[[Any, Any, Any, Any], Any]
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
+        self.dtype = dtype
+        self.count = count or LANES_BYTES * 8 // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _intrinsic(definition: Callable[..., tuple[Any, _Generate]]) -> Callable[..., Any]:
+    return intrinsic(definition)  # type: ignore[no-any-return]
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(empty, scalar, _INDEX(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INDEX, lanes.count)(None))
+
+
+def _operands(context: Any, builder: Any, given: Any, values: Any, lanes: Lanes) -> list[Any]:
+    pairs = zip(values, given, strict=True)
+    return [_as_lanes(context, builder, value, kind, lanes) for value, kind in pairs]
+
+
+def _call(builder: Any, name: str, result: Any, values: list[Any], flags: Any = ()) -> Any:
+    vector = values[-1].type
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+    return builder.call(function, values, fastmath=flags)
+
+
+def _define(operation: Any, result: Callable[[Lanes], Lanes], emit: Callable[..., Any]) -> None:
+    @type_callable(operation)  # type: ignore[untyped-decorator]
+    def infer(context: Any) -> Any:
+        return lambda left, right: result(left) if isinstance(left, Lanes) else None
+
+    @lower_builtin(operation, Lanes, types.Any)  # type: ignore[untyped-decorator]
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _operands(context, builder, signature.args, values, signature.args[0])
+        return emit(builder, *operands)
+
+
+def _arithmetic(for_floats: str, for_integers: str) -> Callable[..., Any]:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        if isinstance(left.type.element, ir.IntType):
+            return getattr(builder, for_integers)(left, right)
+        return getattr(builder, for_floats)(left, right, flags=["contract"])
+
+    return emit
+
+
+for _name, _for_floats, _for_integers in [
+    ("add", "fadd", "add"),
+    ("sub", "fsub", "sub"),
+    ("mul", "fmul", "mul"),
+    ("truediv", "fdiv", ""),
+    ("and", "", "and_"),
+    ("lshift", "", "shl"),
+    ("rshift", "", "lshr"),
+]:
+    for _spelling in (f"__{_name}__", f"__i{_name}__"):
+        _define(
+            getattr(operator, _spelling),
+            lambda lanes: lanes,
+            _arithmetic(_for_floats, _for_integers),
+        )
+
+for _name, _sign in [("eq", "=="), ("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")]:
+    _define(
+        getattr(operator, _name),
+        lambda lanes: Lanes(types.boolean, lanes.count),
+        lambda builder, left, right, sign=_sign: builder.fcmp_ordered(sign, left, right),
+    )
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    view = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, view, list(index))
+
+
+@_intrinsic
+def lane_count(typing: Any, array: Any) -> Any:
+    """How many of the array's numbers one `Lanes` holds, as a constant."""
+    count = Lanes(array.dtype).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@_intrinsic
+def filled(typing: Any, array: Any, value: Any) -> Any:
+    """`Lanes` of the array's type that all hold `value`."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_lanes(context, builder, values[1], value, lanes)
+
+    return lanes(array, value), generate
+
+
+@_intrinsic
+def item(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """``array[row, column]``, without the test for negative indices."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values[0], values[1:]))
+
+    return array.dtype(array, types.intp, types.intp), generate
+
+
+@_intrinsic
+def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """The lanes along a row of a C-ordered matrix, from `column` on."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1:])
+        vector = builder.bitcast(address, context.get_value_type(lanes).as_pointer())
+        return builder.load(vector, align=1)
+
+    return lanes(array, types.intp, types.intp), generate
+
+
+@_intrinsic
+def load_down(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """The lanes down a column of a matrix in any layout, from `row` on."""
+    lanes = Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(lanes)(ir.Undefined)
+        for lane in range(lanes.count):
+            index = builder.add(values[1], values[1].type(lane)), values[2]
+            number = builder.load(_address(context, builder, array, values[0], index), align=1)
+            vector = builder.insert_element(vector, number, _INDEX(lane))
+        return vector
+
+    return lanes(array, types.intp, types.intp), generate
+
+
+@_intrinsic
+def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """Write `lanes` along a row of a C-ordered matrix, from `column` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1:3])
+        builder.store(values[3], builder.bitcast(address, values[3].type.as_pointer()), align=1)
+
+    return types.none(array, types.intp, types.intp, Lanes(array.dtype)), generate
+
+
+@_intrinsic
+def select(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` where the comparison `mask` holds, else `other`. One of them may be a scalar."""
+    lanes = chosen if isinstance(chosen, Lanes) else other
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _operands(context, builder, (chosen, other), values[1:], lanes)
+        return builder.select(values[0], *operands)
+
+    return lanes(mask, chosen, other), generate
+
+
+def _extreme(sign: str) -> Callable[..., Any]:
+    @_intrinsic
+    def extreme(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            first, second = _operands(context, builder, signature.args, values, left)
+            return builder.select(builder.fcmp_ordered(sign, first, second), first, second)
+
+        return left(left, right), generate
+
+    return extreme
+
+
+# Where the first argument is NaN, these give the second.
+minimum = _extreme("<")
+maximum = _extreme(">")
+
+
+def _elementwise(name: str) -> Callable[..., Any]:
+    @_intrinsic
+    def elementwise(typing: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _call(builder, name, values[0].type, list(values))
+
+        return lanes(lanes), generate
+
+    return elementwise
+
+
+absolute = _elementwise("fabs")
+square_root = _elementwise("sqrt")
+
+
+@_intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = values[0].type.element
+        return _call(builder, "vector.reduce.fadd", element, [element(-0.0), *values], ["reassoc"])
+
+    return lanes.dtype(lanes), generate
+
+
+@_intrinsic
+def widened(typing: Any, lanes: Any) -> Any:
+    """The same lanes in float64."""
+    wide = Lanes(types.float64, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[0], context.get_value_type(wide))
+
+    return wide(lanes), generate
+
+
+@_intrinsic
+def reinterpreted(typing: Any, lanes: Any) -> Any:
+    """The bits of floats as integers, or of integers as floats."""
+    family = "int" if isinstance(lanes.dtype, types.Float) else "float"
+    other = Lanes(getattr(types, f"{family}{lanes.dtype.bitwidth}"), lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(other))
+
+    return other(lanes), generate
+
+
+@_intrinsic
+def polynomial(typing: Any, lanes: Any, coefficients: Any) -> Any:
+    """Evaluate a tuple of coefficients, constant first, by Estrin's scheme for short chains."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        power, scalars = values[0], cgutils.unpack_tuple(builder, values[1])
+        terms = _operands(context, builder, coefficients.types, scalars, lanes)
+        while len(terms) > 1:
+            pairs = [
+                _call(builder, "fmuladd", power.type, [high, power, low])
+                for low, high in zip(terms[::2], terms[1::2], strict=False)
+            ]
+            terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+        return terms[0]
+
+    return lanes(lanes, coefficients), generate
