@@ -18,10 +18,16 @@ def slack(dtype: DTypeLike = np.float64) -> float:
     return 1e-6 if np.dtype(dtype) == np.float32 else 1e-9
 
 
+def lowest_reaching(level: float, dtype: DTypeLike = np.float64) -> float:
+    """The lowest degree that counts as `level`. Tiny levels get less slack, or all would tie."""
+    return level - min(slack(dtype), 1e-3 * level)
+
+
 def reaches(degrees: Array, level: float, *, strict: bool = False) -> Array:
     """Where `degrees` are at least `level` (above it, if `strict`), allowing for rounding."""
-    margin = slack(degrees.dtype)
-    return degrees > level + margin if strict else degrees >= level - margin
+    if strict:
+        return degrees > level + slack(degrees.dtype)
+    return degrees >= lowest_reaching(level, degrees.dtype)
 
 
 def check_level(level: object, name: str = "level") -> float:

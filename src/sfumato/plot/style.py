@@ -1,6 +1,7 @@
 """What all figures share: default axes, and users' labels shown as they were written."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
@@ -36,12 +37,18 @@ def default_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axe
 
 @cache
 def _cjk_fallback() -> list[str]:
-    installed = set(font_manager.get_font_names())
+    # Matplotlib lists fonts once, so it misses those that were installed after its first run.
+    manager = font_manager.fontManager
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+        with suppress(OSError, RuntimeError):  # Bitmap and damaged fonts cannot be used.
+            manager.addfont(path)
+    installed = set(manager.get_font_names())
     return [family for family in _CJK_FAMILIES if family in installed][:1]
 
 
 def as_written(texts: Iterable[Text]) -> None:
     """Show users' words literally: `$` starts no formula, and Chinese finds an installed font."""
     for text in texts:
-        families = dict.fromkeys([*text.get_fontfamily(), *_cjk_fallback()])
-        text.set(parse_math=False, usetex=False, fontfamily=list(families))
+        text.set(parse_math=False, usetex=False)
+        if not text.get_text().isascii():
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_cjk_fallback()])))
