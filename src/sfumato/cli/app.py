@@ -1,33 +1,68 @@
 """The `sfumato` program: finds the commands and turns bad input into exit status 2."""
 
+import io
 import pkgutil
+import signal
 import sys
+import warnings
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from sfumato.cli import commands
+from sfumato.cli.console import printable, warn
+from sfumato.cli.options import with_groups_expanded
 
 app = typer.Typer(
     help="Fuzzy clustering and fuzzy pattern recognition.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sfumato {version('sfumato')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _group() -> None:
+def _group(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 
 for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
+    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    app.command(_module.name, no_args_is_help=True)(with_groups_expanded(_command))
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show must not lose the user a finished result.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Being told to stop tidies up as Ctrl-C does.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments, prog_name="sfumato")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(message)
+            app(arguments, prog_name="sfumato")
     except (ValueError, TypeError, OSError, MemoryError, ModuleNotFoundError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(_explain(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__

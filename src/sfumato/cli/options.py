@@ -1,0 +1,118 @@
+"""Options that several commands share, declared once.
+
+A command takes a whole group by annotating one parameter with the group's class::
+
+    def command(table: TablePath, reading: ReadOptions, choice: ColumnChoice, output: Output): ...
+
+Such parameters come after a bare ``*``, so that they need no default.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sfumato.io.folder import OutputFolder
+from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
+
+READING, COLUMNS, OUTPUT = "Reading the table", "Columns", "Output"
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where results go, and the form of the summary."""
+
+    output: Path | None = None
+    force: bool = False
+    json: bool = False
+
+    def folder(self, command: str, *inputs: Path) -> OutputFolder:
+        """The folder to enter with `with`, before any work."""
+        return OutputFolder(self.output, self.force, command, inputs)
+
+
+def text_option(panel: str, metavar: str, help: str, *flags: str) -> Any:
+    return Option(*flags, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+TablePath = Annotated[
+    Path,
+    Argument(
+        metavar="TABLE",
+        help="CSV, TSV, text, xlsx, Parquet, .npy or .mat file; - is standard input.",
+        show_default=False,
+    ),
+]
+Scale = Annotated[ScaleMethod, Option(help="How to scale the columns.", rich_help_panel=COLUMNS)]
+Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these first.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the random start.")]
+
+_GROUPS: dict[type, dict[str, Any]] = {
+    ReadOptions: {
+        name: Annotated[str | None, text_option(READING, metavar, help, f"--{name}")]
+        for name, metavar, help in [
+            ("sheet", "NAME", "Sheet of a workbook, or variable of a .mat file."),
+            ("encoding", "NAME", "Such as utf-8, gbk or cp1252."),
+            ("delimiter", "CHAR", "One character, tab or space."),
+            ("decimal", "MARK", "The decimal mark: . or ,"),
+            ("header", "ROW", "yes, no, or the number of the row of column names."),
+        ]
+    },
+    ColumnChoice: {
+        name: Annotated[list[str] | None, text_option(COLUMNS, "LIST", help, f"--{name}")]
+        for name, help in [
+            ("columns", "Use only these: names, positions or FIRST..LAST, with commas between."),
+            ("exclude", "Carry these along unused."),
+            ("id", "The column that names the rows."),
+        ]
+    },
+    Output: {
+        "output": Annotated[
+            Path | None,
+            text_option(OUTPUT, "DIR", "Folder for the results; else a new one.", "--output", "-o"),
+        ],
+        "force": Annotated[
+            bool, Option("--force", help="Use a folder that is not empty.", rich_help_panel=OUTPUT)
+        ],
+        "json": Annotated[
+            bool, Option("--json", help="Print summary.json instead.", rich_help_panel=OUTPUT)
+        ],
+    },
+}
+
+
+def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """`command` as Typer needs it: with one parameter for each option of each group."""
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    groups = {
+        p.name: p.annotation
+        for p in own
+        if isinstance(p.annotation, type) and p.annotation in _GROUPS
+    }
+    parameters = [p for p in own if p.name not in groups] + [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if field.default is False else None,
+            annotation=_GROUPS[group][field.name],
+        )
+        for group in groups.values()
+        for field in fields(group)
+    ]
+
+    @wraps(command)
+    def expanded(**given: Any) -> None:
+        values = {
+            group: {key: given.pop(key) for key in _GROUPS[group]} for group in groups.values()
+        }
+        for name, group in groups.items():
+            given[name] = group(**{k: v for k, v in values[group].items() if v is not None})
+        command(**given)
+
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+    return expanded

@@ -1,0 +1,222 @@
+"""Delimited text, cut into chunks of whole rows that Polars parses one at a time."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import BinaryIO
+
+import polars as pl
+
+from sfumato.io._grid import HEAD_ROWS, Grid, Row, extent
+from sfumato.io.options import ReadOptions
+
+FIRST_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 16 << 20
+MAX_ROW_BYTES = 64 << 20
+
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_UNCLEAR_MARKS = {",": {".": ".", ",": "."}, ";": {",": ","}}
+
+
+def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
+    """Open a CSV, TSV or whitespace-separated file. `stream` is read once, front to back."""
+    csv.field_size_limit(MAX_ROW_BYTES)
+    format = {"encoding": "ascii"}
+    chunks = _whole_rows(_utf8_blocks(stream, options.encoding, format))
+    first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    if b"\0" in first[:4096] and first[:4096].count(b"\0") > first[:4096].count(b"\n"):
+        raise ValueError("this is not a text table; if it is UTF-16, give --encoding utf-16-le")
+    delimiter = _given_delimiter(options.delimiter)
+    if hint := re.match(rb'"?sep=([ -~\t])"?\r?\n', first):
+        # Excel's own way to declare a delimiter. Excel does not count it as a row.
+        delimiter, first = delimiter or hint[1].decode(), first[hint.end() :]
+    delimiter = delimiter or _sniff_delimiter(first)
+    format["delimiter"] = delimiter
+    head: list[Row] = list(islice(_rows(first, delimiter, 0), HEAD_ROWS))
+
+    def body(start: int, width: int, decimals: Collection[int]) -> Iterator[pl.DataFrame]:
+        # The title and the header are blanked first, because they follow no rules.
+        frame = _parse(_blank_rows(first, delimiter, start), delimiter, width, (), 0)
+        yield frame[start:]
+        done = frame.height
+        for chunk in chunks:
+            frame = _parse(chunk, delimiter, width, decimals, done)
+            yield frame
+            done += frame.height
+
+    return Grid(head, body, format, unclear_marks=_UNCLEAR_MARKS.get(delimiter, {".": "."}))
+
+
+def _utf8_blocks(stream: BinaryIO, encoding: str | None, format: dict[str, str]) -> Iterator[bytes]:
+    decoder = None
+    sizes = chain([FIRST_BLOCK_BYTES], iter(lambda: BLOCK_BYTES, 0))
+    try:
+        for size in sizes:
+            block = stream.read(size)
+            # ASCII says nothing about the encoding, so the choice waits for other text.
+            if decoder is None and (encoding or not block.isascii()):
+                format["encoding"] = encoding = encoding or _detect_encoding(block)
+                b"\0\0\0\0".decode(encoding, "ignore")  # Refuses codecs that are not for text.
+                decoder = codecs.getincrementaldecoder(encoding)()
+            yield decoder.decode(block, final=not block).encode() if decoder else block
+            if not block:
+                return
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
+    except UnicodeError as error:
+        raise ValueError(
+            f"the text is not valid {encoding} ({error}); name its encoding with --encoding"
+        ) from None
+
+
+def _detect_encoding(block: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    if len(block) >= FIRST_BLOCK_BYTES and b"\0" not in block:
+        block = block[: block.rfind(b"\n") + 1] or block  # Whole characters only.
+    match = from_bytes(block, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise ValueError(
+            "this is not text in UTF-8, UTF-16, GBK or Windows-1252; "
+            "name its encoding with --encoding"
+        )
+    return codecs.lookup(match.encoding).name
+
+
+def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        data = rest + block
+        if b"\n" not in data:
+            data = data[:-1].replace(b"\r", b"\n") + data[-1:]  # Line ends of the old Mac.
+        cut = _last_row_end(data)
+        if len(data) - cut > MAX_ROW_BYTES:
+            raise ValueError(f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MB")
+        if len(data) < FIRST_BLOCK_BYTES // 4 or not cut:
+            rest = data
+            continue
+        rest = data[cut:]
+        yield data[:cut]
+    if rest:
+        yield rest
+
+
+def _last_row_end(data: bytes) -> int:
+    """The position after the last line break that is outside quotes."""
+    last = cut = data.rfind(b"\n") + 1
+    inside = b'"' in data and data.count(b'"', 0, cut) % 2
+    while inside and cut and last - cut < FIRST_BLOCK_BYTES:
+        previous = data.rfind(b"\n", 0, cut - 1) + 1
+        inside ^= data.count(b'"', previous, cut) % 2
+        cut = previous
+    # A quote that is still open this far back is a sign for inches, not a quotation.
+    return last if inside or not cut else cut
+
+
+def _given_delimiter(given: str | None) -> str | None:
+    if given is None:
+        return None
+    delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
+        raise ValueError(f"--delimiter must be one ASCII character, tab or space; got {given!r}")
+    return delimiter
+
+
+def _sniff_delimiter(chunk: bytes) -> str:
+    """The delimiter that gives the most rows one width, and leaves the fewest cells in a muddle."""
+    sample = chunk[: chunk.find(b"\n", 1 << 16) + 1 or None]
+
+    def merit(delimiter: str) -> tuple[bool, int, bool]:
+        rows: list[list[str]] = []
+        with suppress(ValueError):
+            rows.extend(islice(filter(extent, _rows(sample, delimiter, 0)), 200))
+        rows = [row for row in rows if not row[0].startswith("#")] or rows
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        agreeing = max(widths.values(), default=0)
+        cells = [cell for row in rows[-20:] for cell in row[:50]]
+        if delimiter == " ":
+            # Most text has spaces. They are a delimiter only if they set numbers apart.
+            apart = sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", c)) for c in cells)
+            if apart < len(cells) / 4:
+                return False, 0, False
+        muddled = sum(bool(re.search(r"[;\t]|\d +[-+]?\d", cell.strip())) for cell in cells)
+        return (
+            2 * widths.total() > len(rows),
+            4 * agreeing // max(len(rows), 1) >= 3,
+            (muddled <= len(cells) / 4),
+        )
+
+    # Among equals the rarer character wins: a file with decimal commas has commas in every row.
+    merits = {delimiter: merit(delimiter) for delimiter in "\t;|, "}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] else ","
+
+
+def _lines(chunk: bytes, delimiter: str) -> Iterator[str]:
+    text = chunk.decode()
+    if delimiter == " ":
+        text = text.replace("\t", " ")
+    if '" ' in text and delimiter != " ":
+        text = re.sub(rf'" +(?={re.escape(delimiter)}|\r|$)', '"', text, flags=re.M)
+    lines = io.StringIO(text, newline="")
+    return (line.strip() + "\n" for line in lines) if delimiter == " " else lines
+
+
+def _rows(chunk: bytes, delimiter: str, done: int) -> Iterator[list[str]]:
+    """The standard library's reading: slower than Polars', but it takes what people type."""
+    lines = _lines(chunk, delimiter)
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            done += 1
+            yield row
+    except csv.Error as error:
+        raise ValueError(
+            f'row {done + 1} opens a quotation with " and does not close it at the end of the '
+            f"cell ({error}); the file may be cut short"
+        ) from None
+
+
+def _blank_rows(chunk: bytes, delimiter: str, count: int) -> bytes:
+    """`chunk` with its first `count` rows emptied."""
+    reader = csv.reader(_lines(chunk, delimiter), delimiter=delimiter, skipinitialspace=True)
+    for _ in islice(reader, count):
+        pass
+    return b"\n" * count + b"".join(chunk.splitlines(keepends=True)[reader.line_num :])
+
+
+def _parse(
+    chunk: bytes, delimiter: str, width: int, decimals: Collection[int], done: int
+) -> pl.DataFrame:
+    quoted = b'"' in chunk
+    if delimiter == " " and not quoted:
+        chunk = b"".join(b" ".join(line.split()) + b"\n" for line in chunk.splitlines())
+    names = [str(n) for n in range(width)]
+    lone_return = b"\r" in chunk and chunk.count(b"\r") != chunk.count(b"\r\n")
+    padded_quotes = quoted and (delimiter == " " or f'{delimiter} "'.encode() in chunk)
+    if not lone_return and not padded_quotes:
+        source = delimiter.join(names).encode() + b"\n" + chunk
+        for floats in (decimals, ()) if decimals else ((),):
+            schema = {
+                name: pl.Float64 if n in floats else pl.String for n, name in enumerate(names)
+            }
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_csv(source, separator=delimiter, schema=schema)
+    rows = []
+    for number, row in enumerate(_rows(chunk, delimiter, done), done + 1):
+        if len(row) > width and extent(row) > width:
+            raise ValueError(too_wide(number, extent(row), width))
+        rows.append(row[:width] + [""] * (width - len(row)))
+    return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def too_wide(row: int, cells: int, width: int) -> str:
+    return (
+        f"row {row} has {cells} cells, but the table has {width} columns. Put quotes around a "
+        "cell that holds the delimiter, or give --delimiter or --header"
+    )

@@ -1,0 +1,103 @@
+"""Rows inside a table that are not data: totals, averages, footnotes and repeated headers."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from sfumato._types import Array
+from sfumato.io._numbers import tidy
+from sfumato.io.table import Batch
+
+# Words that can mean nothing else, and words that may also be a name or a category.
+_CERTAIN = r"grand ?totals?|sub-? ?totals?|.{0,12}(?:合\s*计|总\s*计|小\s*计)|总和|汇总|合計|總計"
+_SUM = r"totals?|totale|sum|summe|gesamt|insgesamt"
+_MEAN = r"mean|average|avg|平均[值数]?|均值"
+_LABEL = rf"(?i)^\s*(?:(?P<certain>{_CERTAIN})|(?P<sum>{_SUM})|(?P<mean>{_MEAN}))\s*[:：]?\s*$"
+_FOOTNOTE = re.compile(
+    r"(?i)[#*]\s|(?:sources?|notes?|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
+)
+_TAIL_ROWS = 8
+
+
+class Footers:
+    """Finds such rows in the batches of one table, keeping the running sums that prove a total."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._sums = np.zeros(len(names))
+        self._counts = np.zeros(len(names))
+        self._sums_at_subtotal = np.zeros(len(names))
+
+    def find(self, batch: Batch, last: bool) -> dict[int, str]:
+        """The positions of those rows in a batch, each with its label."""
+        height = len(batch.rows)
+        labelled: dict[int, str] = {}
+        for name, parsed in batch.parsed.items():
+            if parsed.has_nulls():
+                where = parsed.is_null().arg_true()
+                words = batch.cells[name].gather(where)
+                hits = words.str.contains(_LABEL) | (words == name)
+                labelled = dict(zip(where.filter(hits), words.filter(hits), strict=True)) | labelled
+        tail = range(max(height - _TAIL_ROWS, 0), height) if last else range(0)
+        numbers = pl.DataFrame({name: batch.numbers(name) for name in self._names})
+        values, cells = numbers.to_numpy(order="fortran"), pl.DataFrame(batch.cells)
+        times = Counter(labelled.values())
+        found, done = {}, 0
+        for row in sorted({*labelled, *tail}):
+            self._add_rows(values[done:row])
+            done = row
+            label = labelled.get(row)
+            if label is not None:
+                alone = row in tail and times[label] == 1
+                is_footer = self._is_summary(label, cells.row(row), values[row], alone)
+            else:
+                label, is_footer = self._unlabelled(cells.row(row), values[row], row == height - 1)
+            if is_footer:
+                found[row], done = label.strip(), row + 1
+        self._add_rows(values[done:])
+        return found
+
+    def _add_rows(self, values: Array) -> None:
+        finite = np.isfinite(values)
+        if finite.all():
+            self._sums += values.sum(axis=0, dtype=float)
+            self._counts += len(values)
+        else:
+            self._sums += np.where(finite, values, 0).sum(axis=0, dtype=float)
+            self._counts += finite.sum(axis=0)
+
+    def _is_summary(self, label: str, row: tuple[object, ...], values: Array, alone: bool) -> bool:
+        if sum(cell == name for cell, name in zip(row, self._names, strict=True)) > max(
+            len(row) / 2, 1
+        ):
+            return True
+        match = re.match(_LABEL, label)
+        if match is None:
+            return False
+        given = np.isfinite(values)
+        if match["mean"]:
+            means = self._sums / np.maximum(self._counts, 1)
+            return bool(alone and given.any() and _close(values, means, 0.02)[given].all())
+        part = self._sums - self._sums_at_subtotal
+        adds_up = (_close(values, self._sums) | _close(values, part))[given]
+        if match["certain"] or alone or (given.any() and 2 * adds_up.sum() > given.sum()):
+            self._sums_at_subtotal = self._sums.copy()
+            return True
+        return False
+
+    def _unlabelled(self, row: tuple[object, ...], values: Array, final: bool) -> tuple[str, bool]:
+        filled = [str(cell) for cell in row if cell is not None and str(cell).strip()]
+        given = np.isfinite(values)
+        if not given.any():
+            return filled[0][:40] if filled else "", len(filled) == 1 and bool(
+                _FOOTNOTE.match(tidy(filled[0]))
+            )
+        # With a blank label, only exact sums of several columns are proof enough.
+        proof = final and given.sum() > 1 and self._counts.max() > 3 and values[given].any()
+        return "column sums", bool(proof and _close(values, self._sums, 1e-6)[given].all())
+
+
+def _close(values: Array, expected: Array, tolerance: float = 1e-3) -> Array:
+    return np.isclose(values, expected, rtol=tolerance, atol=0)

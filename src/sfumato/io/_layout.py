@@ -1,0 +1,240 @@
+"""Find the title, the header and the first row of data among a file's first rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sfumato._types import Array
+from sfumato.io._grid import Row, extent
+from sfumato.io._numbers import is_missing, rough_number, tidy
+
+_TOP_ROWS = 40
+_SAMPLE_CELLS = 20_000
+_CORNER = re.compile(
+    r"(?i)|.*\b(id|name)|gene|orf|probe|sample|object|item|country|region|city|year|time|date"
+    r"|.*(名称|编号|姓名)|基因|样本|对象|地区|城市|省份|国家|年份|时间|日期|序号|项目|指标"
+)
+
+
+@dataclass
+class Layout:
+    """Where the data start, and the names of the columns ("" where there is none)."""
+
+    start: int
+    names: list[str]
+    header: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class _Sample:
+    """The filled rows at the top of a file, with each cell sorted into number, word or gap."""
+
+    def __init__(self, head: list[Row]) -> None:
+        width = max(map(extent, head), default=0)
+        if not width:
+            raise ValueError("the table is empty")
+        filled = [n for n, row in enumerate(head) if extent(row)]
+        self.positions = filled[: _TOP_ROWS + _SAMPLE_CELLS // width]
+        self.cells = [
+            [(cell or "").strip() for cell in head[n][:width]] + [""] * (width - len(head[n]))
+            for n in self.positions
+        ]
+        self.numbers = np.array([list(map(rough_number, row)) for row in self.cells], dtype=float)
+        self.is_number = ~np.isnan(self.numbers)
+        self.is_word = ~self.is_number
+        for row, column in np.argwhere(self.is_word):
+            self.is_word[row, column] = not is_missing(self.cells[row][column])
+        self.filled = np.array([sum(map(bool, row)) for row in self.cells])
+        lower = slice(len(self.cells) // 2, None)
+        self.numeric = self.is_number[lower].sum(0) > self.is_word[lower].sum(0)
+        self.usual = float(np.median(self.filled[lower]))
+        self.lengths = [len(head[n]) for n in self.positions]
+        self.usual_length = Counter(self.lengths[lower]).most_common(1)[0][0]
+
+    def is_full(self, row: int) -> bool:
+        """Whether the row is as wide as the table, give or take a blank corner."""
+        return bool(self.filled[row] >= max(self.usual - 1, min(self.usual, 2), 0.6 * self.usual))
+
+    def is_data(self, row: int) -> bool:
+        numbers = self.is_number[row, self.numeric].sum()
+        return self.is_full(row) and 2 * numbers > self.numeric.sum()
+
+    def is_wordy(self, row: int) -> bool:
+        words, numbers = (kind[row, self.numeric].sum() for kind in (self.is_word, self.is_number))
+        return bool(words > 0 and words >= numbers)
+
+
+def find_layout(head: list[Row], header: str | None) -> Layout:
+    """Lay out the table that starts with the rows `head`. `header` is the user's --header."""
+    sample = _Sample(head)
+    choice = (header or "auto").lower()
+    if choice.isdecimal() and int(choice) > 0:
+        if int(choice) - 1 not in sample.positions:
+            raise ValueError(f"--header {choice}: that row is empty, or too far down")
+        top, named = sample.positions.index(int(choice) - 1), True
+    elif choice in ("auto", "yes", "no"):
+        top, named = _find_top(sample)
+        if choice != "auto":
+            named = choice == "yes"
+        elif not named:
+            named = _is_numeric_header(sample, top)
+    else:
+        raise ValueError(f"--header must be yes, no or a row number from 1; got {header!r}")
+
+    names = _names(sample, top) if named else [""] * len(sample.cells[top])
+    last = top + _has_units_row(sample, top) if named else top
+    layout = Layout(sample.positions[last] + named, names, sample.positions[top] if named else None)
+    body = head[layout.start :]
+    width = max([extent(names), *map(extent, body)])
+    if named and sample.lengths[top] < width:
+        # Cells beyond the header's end are a ragged row, unless most rows have them.
+        width = max(extent(names), min(width, max(sample.usual_length, sample.lengths[top])))
+    elif not named:
+        width = min(width, max(sample.usual_length, sample.lengths[top]))
+    layout.names = (names + [""] * width)[:width]
+    if top:
+        title = next(filter(None, sample.cells[0]))[:60]
+        layout.notes.append(
+            f"Skipped what stands above row {sample.positions[top] + 1}: {title!r}."
+        )
+    if last > top:
+        layout.notes.append(f"Skipped row {layout.start}, which holds units and no numbers.")
+    return layout
+
+
+def _find_top(sample: _Sample) -> tuple[int, bool]:
+    """The first row of the table proper, and whether its words show it to be a header."""
+    rows = range(min(len(sample.cells), _TOP_ROWS))
+    plain = [row for row in rows if not sample.cells[row][0].startswith(("#", "%", "//"))]
+    if not sample.numeric.any():
+        return next(filter(sample.is_full, plain), 0), True
+    data = next(filter(sample.is_data, plain), next(filter(sample.is_data, rows), len(rows)))
+    if data + 1 < len(rows) and sample.is_full(data + 1) and sample.is_wordy(data + 1):
+        # "Rows:,150" above a narrow table is not yet its data.
+        words = sample.is_word[data + 1, sample.numeric]
+        if words.all() and (len(words) > 1 or sample.cells[data][0].endswith((":", "："))):
+            data = next(filter(sample.is_data, rows[data + 1 :]), data)
+
+    def fit(row: int) -> tuple[bool, int]:
+        commented = sample.cells[row][0] == "#" and row == data - 1
+        return abs(sample.lengths[row] - commented - sample.usual_length) == 0, sample.filled[row]
+
+    wordy = [
+        row
+        for row in range(data)
+        if sample.is_wordy(row)
+        and (
+            sample.is_full(row)
+            or 2 * sample.is_word[row, sample.numeric].sum() > sample.numeric.sum()
+        )
+        and (
+            row in plain
+            or (row == data - 1 and fit(row)[0] and ":" not in "".join(sample.cells[row]))
+        )
+    ]
+    if wordy:
+        return max(wordy, key=fit), True
+    # Rows of data with gaps may stand above the first full one.
+    while 0 < data <= len(rows) and data - 1 in plain and _is_sparse_data(sample, data - 1):
+        data -= 1
+    return (data, False) if data < len(rows) else (0, False)
+
+
+def _is_sparse_data(sample: _Sample, row: int) -> bool:
+    return bool(
+        sample.is_number[row, sample.numeric].any()
+        and not sample.is_word[row, sample.numeric].any()
+        and sample.lengths[row] == sample.usual_length
+        and sample.positions[row] + 1 == sample.positions[row + 1]
+    )
+
+
+def _is_numeric_header(sample: _Sample, top: int) -> bool:
+    """Whether a first row of numbers holds years, times or labels rather than data."""
+    columns = sample.numeric & sample.is_number[top]
+    values, below = sample.numbers[top, columns], sample.numbers[top + 1 :, columns]
+    if not len(below) or not len(values):
+        return False
+    cells = sample.cells[top]
+    if cells[1:] == [row[0] for row in sample.cells[top + 1 :]] and not sample.is_number[top, 0]:
+        return True
+    steps = np.diff(values)
+    ordered = len(values) > 1 and bool((steps > 0).all() or (steps < 0).all())
+    if (
+        _are_years(values).all()
+        and _are_years(below).mean() < 0.5
+        and (ordered or len(values) == 1)
+    ):
+        return bool(ordered or sample.is_word[top].any())
+    others = [cell for cell, numeric in zip(cells, columns, strict=True) if not numeric]
+    others = others[: extent(cells) - len(values)]
+    labelled = bool(others) and all(_CORNER.fullmatch(tidy(cell)) for cell in others)
+    if sample.is_word[top, sample.numeric].any():
+        if ordered or labelled:
+            return True
+        raise _unclear(sample, top)
+    if labelled and (any(others) or ordered):
+        return any(others) or sample.is_word[top + 1 :, 0].all() or values[0] in (0, 1)
+    if not ordered:
+        return False
+    regular = np.allclose(steps, steps[0]) and (len(values) > 2 or values.tolist() == [0, 1])
+    if not (regular or len(values) > 5):
+        return False
+    order = np.sign(np.diff(below, axis=1)) == np.sign(steps)
+    with np.errstate(invalid="ignore"):
+        outside = (values < np.fmin.reduce(below)) | (values > np.fmax.reduce(below))
+        whole_above_decimals = (values % 1 == 0).all() and (below % 1 > 0).mean() > 0.6
+    if len(below) > 4 and (whole_above_decimals or (outside.mean() > 0.5 and regular)):
+        if len(values) > 2 and (whole_above_decimals or order.all(axis=1).mean() < 0.5):
+            return True
+        if whole_above_decimals and not others:
+            return True
+    if len(values) > 3 and order.all(axis=1).mean() < 0.2:
+        raise _unclear(sample, top)
+    return False
+
+
+def _are_years(values: Array) -> Array:
+    return np.isin(values, np.arange(1800, 2101))
+
+
+def _unclear(sample: _Sample, top: int) -> ValueError:
+    shown = ", ".join(sample.cells[top][:6])
+    return ValueError(
+        f"row {sample.positions[top] + 1} ({shown}) could be column names or data. "
+        "Say which with --header yes or --header no"
+    )
+
+
+def _names(sample: _Sample, top: int) -> list[str]:
+    names = list(sample.cells[top])
+    length = sample.lengths[top]
+    if names[0] == "#" and length == sample.usual_length + 1:
+        return [*names[1:], ""]  # NumPy writes its header as a comment.
+    counts_up = (np.diff(sample.numbers[top + 1 :, 0]) == 1).all()
+    if length == sample.usual_length - 1 < len(names) and (counts_up or not sample.numeric[0]):
+        return ["", *names[:-1]]  # R writes no name above the row names.
+    names[0] = names[0].removeprefix("# ")
+    if (
+        top
+        and sample.positions[top - 1] + 1 == sample.positions[top]
+        and sample.filled[top - 1] > 1
+    ):
+        # In a header of two rows, a merged cell keeps its text in the upper one.
+        return [name or above for name, above in zip(names, sample.cells[top - 1], strict=True)]
+    return names
+
+
+def _has_units_row(sample: _Sample, top: int) -> bool:
+    row = top + 1
+    if row + 1 >= len(sample.cells) or sample.is_number[row].any() or not sample.numeric.any():
+        return False
+    cells = [
+        cell for cell, word in zip(sample.cells[row], sample.is_word[row], strict=True) if word
+    ]
+    unnamed = not sample.is_word[row, ~sample.numeric].any()
+    words = sample.is_word[row, sample.numeric].sum()
+    bracketed = all(re.fullmatch(r"[(\[].*[)\]]|units?|单位", tidy(cell).lower()) for cell in cells)
+    return bool(words and (bracketed or words > 1 or (unnamed and len(sample.numeric) > 1)))

@@ -1,0 +1,204 @@
+"""Numbers as people write them: decimal commas, thousands, percentages, currencies and units."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+MISSING = frozenset(
+    {
+        *("", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "none", "nil", "missing", "<na>"),
+        *("\\n", "(null)", "?", ".", "..", "...", "-", "--", "---", "–", "—", "——", "/"),
+        *("#n/a", "#na", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "#name?", "#nv"),
+        *("缺失", "缺", "缺测", "无", "空", "暂无", "未知", "不详"),
+    }
+)
+
+_CURRENCY = "[$€£¥]"
+_UNIT = (
+    "[%$€£¥]|[kmμ]?g|[kcmμn]?m|[mμ]?[lL]|[mμ]g/[lL]|m?s|min|h|°[CF]?|k?Wh?|[kKMG]B|k?Hz|lbs?"
+    "|[万亿]?元|岁|次|天|[千]?克|公斤|[厘毫千]?米"
+)
+# A sign, a currency, the digits, a unit and an accountant's minus.
+_SPELLED = (
+    rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY}?) ?(?P<sign>-?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
+    rf" ?(?P<after>{_UNIT}|)(?P<close>[-)]?)$"
+)
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_WHOLE_PART = {
+    ".": r"[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:[,' ][0-9]{3})+",
+    ",": r"[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+",
+}
+_DIGITS = {
+    mark: rf"^(?:{whole})(?:[{mark}][0-9]*)?{_EXPONENT}$" for mark, whole in _WHOLE_PART.items()
+}
+_SPELLED_CELL = re.compile(_SPELLED)
+_DIGITS_CELL = {mark: re.compile(pattern) for mark, pattern in _DIGITS.items()}
+
+
+def tidy(cell: str | None) -> str:
+    """A cell without padding, in ordinary digits and letters."""
+    return unicodedata.normalize("NFKC", cell or "").strip().replace("−", "-")
+
+
+def is_missing(cell: str | None) -> bool:
+    return tidy(cell).lower() in MISSING
+
+
+def rough_number(cell: str | None) -> float | None:
+    """The cell's value under whichever decimal mark fits it, for judging a table's layout."""
+    if match := _SPELLED_CELL.match(tidy(cell)):
+        digits, sign = match["digits"], -1 if "-" in match["open"] + match["sign"] else 1
+        for mark, pattern in _DIGITS_CELL.items():
+            if pattern.match(digits):
+                return sign * float(re.sub(_grouping(mark), "", digits).replace(",", "."))
+    return None
+
+
+def _grouping(mark: str) -> str:
+    return "[,' ]" if mark == "." else "[.' ]"
+
+
+@dataclass
+class NumberParser:
+    """Parses the columns of one table, batch after batch, holding each to one notation.
+
+    Attributes
+    ----------
+    decimal : str or None
+        The user's decimal mark.
+    unclear_marks : dict
+        See `Grid`.
+    marks, units : dict
+        Each column's decimal mark and unit, once a cell has shown it.
+    """
+
+    decimal: str | None
+    unclear_marks: dict[str, str]
+    marks: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def parse(self, cells: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        """The text columns of `cells` as floats. A word is null, and a missing value is NaN."""
+        plain, spelled = {}, {}
+        texts = {name: text for name, text in cells.items() if text.dtype == pl.String}
+        casts = pl.DataFrame(list(texts.values())).cast(pl.Float64, strict=False)
+        for (name, text), values in zip(texts.items(), casts, strict=True):
+            if values.null_count() == text.null_count() and self._is_plain(name, text, values):
+                plain[name] = values.fill_null(float("nan"))
+            else:
+                spelled[name] = _split(text, values)
+                self._learn(name, spelled[name])
+        # Only now, because one column may settle the notation of another.
+        parsed = {name: self._evaluate(name, parts) for name, parts in spelled.items()}
+        return plain | parsed
+
+    def _is_plain(self, name: str, text: pl.Series, values: pl.Series) -> bool:
+        """Whether the numbers are certain to mean what they would in a program."""
+        if self.units.get(name):
+            return False
+        if (self.decimal or self.marks.get(name)) != "." and text.str.contains(
+            ".", literal=True
+        ).any():
+            if self.decimal or name in self.marks:
+                return False
+            if text.str.contains(r"^[-+]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$").all():
+                return False
+            self.marks[name] = "."
+        if values.count():
+            self.units[name] = ""
+        return True
+
+    def _learn(self, name: str, parts: pl.DataFrame) -> None:
+        if "digits" not in parts or parts["digits"].count() == 0:
+            return
+        if name not in self.units:
+            units = parts.filter(pl.col("digits").is_not_null())["unit"]
+            self.units[name] = unit = units.mode().sort()[0]
+            if unit == "%":
+                self.notes.append(f"Read the percentages of {name!r} as fractions.")
+        if not self.decimal and name not in self.marks:
+            point, comma = (parts["digits"].str.contains(_DIGITS[mark]) for mark in ".,")
+            votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
+            if any(votes.values()):
+                self.marks[name] = max(votes, key=votes.__getitem__)
+
+    def _mark(self, name: str, digits: pl.Series) -> str:
+        if known := self.decimal or self.marks.get(name):
+            return known
+        unclear = digits.filter(digits.str.contains(r"^[1-9][0-9]{0,2}[.,][0-9]{3}$"))
+        if unclear.is_empty():
+            return "."
+        example = unclear[0]
+        if self.marks:
+            mark = Counter(self.marks.values()).most_common(1)[0][0]
+        elif example[-4] in self.unclear_marks:
+            mark = self.unclear_marks[example[-4]]
+            if example[-4] == ",":
+                value = example.replace(",", "" if mark == "." else ".")
+                self.notes.append(f"Read {example} in {name!r} as {value}; --decimal changes that.")
+        else:
+            raise ValueError(
+                f"{example} in column {name!r} could be {example.replace(',', '.')} or "
+                f"{example[:-4]}{example[-3:]}. Name the decimal mark: --decimal . or --decimal ,"
+            )
+        self.marks[name] = mark
+        return mark
+
+    def _evaluate(self, name: str, parts: pl.DataFrame) -> pl.Series:
+        value = pl.col("special")
+        if "digits" in parts:
+            mark, unit, digits = (
+                self._mark(name, parts["digits"]),
+                self.units.get(name),
+                pl.col("digits"),
+            )
+            size = (
+                digits.str.replace_all(_grouping(mark), "")
+                .str.replace(",", ".", literal=True)
+                .cast(pl.Float64, strict=False)
+            ) / (100 if unit == "%" else 1)
+            fits = digits.str.contains(_DIGITS[mark]) & (
+                (pl.col("unit") == (unit or "")) | (size == 0)
+            )
+            value = pl.when(fits).then(size * pl.col("sign")).otherwise(value)
+        return parts.select(value).to_series()
+
+
+def _split(text: pl.Series, plain: pl.Series) -> pl.DataFrame:
+    """Each cell's digits, sign and unit, and under "special" its NaN or infinity."""
+    if not is_ascii(text):
+        text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'")
+    text = text.str.strip_chars()
+    cell, number = pl.col("cell"), pl.col("number")
+    parts = pl.DataFrame({"cell": text, "number": plain}).with_columns(
+        special=pl.when(cell.str.to_lowercase().is_in(MISSING) | cell.is_null())
+        .then(float("nan"))
+        .when(number.is_infinite())
+        .then(number)
+    )
+    if not text.str.contains(_SPELLED).any():
+        return parts
+    if not text.str.contains(r"[^-0-9.,]|.-").any():
+        # Nothing but a sign and digits, as with decimal commas: capturing groups would be slow.
+        negative = cell.str.starts_with("-")
+        digits, unit = (
+            pl.when(cell.str.contains("[0-9]")).then(cell.str.strip_prefix("-")),
+            pl.lit(""),
+        )
+    else:
+        parts = parts.with_columns(cell.str.extract_groups(_SPELLED).struct.unnest())
+        signs = pl.col("open") + pl.col("sign") + pl.col("close")
+        negative = signs.is_in(["-", "()"])
+        digits = pl.when(negative | signs.is_in(["", "+"])).then("digits")
+        unit = pl.col("before") + pl.col("after")
+    sign = pl.when(negative).then(-1.0).otherwise(1.0)
+    return parts.select("special", digits=digits, unit=unit, sign=sign)
+
+
+def is_ascii(text: pl.Series) -> bool:
+    return not text.str.contains(r"[^\x00-\x7f]").any()

@@ -1,0 +1,66 @@
+"""Spreadsheet files. A sheet is read whole; the format allows it a million rows."""
+
+from collections.abc import Collection, Iterator
+
+import fastexcel
+import polars as pl
+
+from sfumato.io._grid import HEAD_ROWS, Grid, batch_rows
+
+
+def workbook_grid(data: bytes, sheet: str | None) -> Grid:
+    """Open the sheet named, or else the first visible one that holds a table of numbers."""
+    try:
+        book = fastexcel.read_excel(data)
+        names = book.sheet_names
+        name = _first_table(book) if sheet is None else _find(sheet, names)
+        cells = _cells(book, name)
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"the workbook is damaged or has a password ({cause})") from None
+
+    def body(start: int, width: int, decimals: Collection[int]) -> Iterator[pl.DataFrame]:
+        return cells[start:].iter_slices(batch_rows(cells.width))
+
+    grid = Grid(list(cells.head(HEAD_ROWS).iter_rows()), body, {"sheet": name})
+    if sheet is None and len(names) > 1:
+        others = ", ".join(repr(other) for other in names if other != name)
+        grid.notes.append(f"Read the sheet {name!r}. Choose another ({others}) with --sheet.")
+    return grid
+
+
+def _find(sheet: str, names: list[str]) -> str:
+    for name in names:
+        if name.strip().casefold() == sheet.strip().casefold():
+            return name
+    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise ValueError(f"there is no sheet {sheet!r}; the sheets are {', '.join(map(repr, names))}")
+
+
+def _first_table(book: fastexcel.ExcelReader) -> str:
+    def merit(name: str) -> tuple[bool, bool, bool]:
+        sheet = book.load_sheet(name, header_row=None, n_rows=50, dtypes="float")
+        most_numbers = max((column.count() for column in sheet.to_polars()), default=0)
+        return sheet.visible == "visible" and sheet.height > 0, most_numbers > 1, sheet.width > 1
+
+    names = book.sheet_names
+    if len(names) == 1 or all(merit(names[0])):
+        return names[0]
+    return max(names, key=merit)
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    text, numbers = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+        for dtype in ("string", "float")
+    )
+    # As text, fastexcel rounds to nine decimals and gives every date a time.
+    return pl.DataFrame(
+        [
+            exact.cast(pl.String)
+            .zip_with((shown.cast(pl.Float64, strict=False) != exact).fill_null(False), shown)
+            .str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+            for shown, exact in zip(text, numbers, strict=True)
+        ]
+    )

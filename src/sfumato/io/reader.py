@@ -1,0 +1,231 @@
+"""The one table reader, for every command and every size of file."""
+
+import re
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from io import BufferedReader, BytesIO
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from sfumato.io._delimited import delimited_grid, too_wide
+from sfumato.io._footers import Footers
+from sfumato.io._grid import Grid, Row, extent
+from sfumato.io._layout import Layout, find_layout
+from sfumato.io._numbers import NumberParser
+from sfumato.io._spool import Spool
+from sfumato.io._typed import mat_grid, npy_grid, parquet_grid
+from sfumato.io.options import ReadOptions
+from sfumato.io.table import Batch, Column, Table, unique_names
+
+_SIGNATURES = {
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
+    b"PAR1\x15": "parquet",
+    b"\x93NUMPY": "npy",
+    b"MATLAB 5.0 MAT-file": "mat",
+    b"MATLAB 7.3 MAT-file": "mat",
+}
+_SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".mat": "mat"}
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|")
+_FRACTION = re.compile(r"-?(0\.[0-9]+|[0-9]+\.(?![0-9]{3}$)[0-9]*[1-9][0-9]*)([eE][-+]?[0-9]+)?")
+
+
+def read_table(
+    path: str | Path, options: ReadOptions | None = None, *, verbatim: Collection[str] = ()
+) -> Table:
+    """Read CSV, TSV, whitespace-separated text, a workbook, Parquet, .npy or .mat.
+
+    Text is parsed once, in batches, which move to a temporary file when memory would not hold them.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, or "-" for standard input.
+    options : ReadOptions, optional
+    verbatim : collection of str
+        Past its first megabyte, a text file's columns of decimals are kept as numbers only, so
+        that 1.50 comes out as 1.5. Columns named in these lists keep their text throughout.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a table or is ambiguous. The message names the option that settles it.
+    """
+    options = options or ReadOptions()
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or , but got {options.decimal!r}")
+    piped = str(path) == "-"
+    source = "standard input" if piped else str(path)
+    with ExitStack() as stack:
+        raw = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
+        stream = cast(BufferedReader, raw)
+        try:
+            grid = _open(stream, None if piped else Path(path), options)
+            return _read(grid, source, options, verbatim)
+        except (ValueError, pl.exceptions.PolarsError) as error:
+            raise ValueError(f"{source}: {error}") from None
+
+
+def _open(stream: BufferedReader, path: Path | None, options: ReadOptions) -> Grid:
+    start = stream.peek(32)
+    kind = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
+    kind = kind or _SUFFIXES.get(path.suffix.lower() if path else "")
+    if options.sheet is not None and kind not in ("workbook", "mat"):
+        raise ValueError("--sheet is for workbooks and MATLAB files, and this is neither")
+    if kind is None:
+        return delimited_grid(stream, options)
+    if kind == "workbook":
+        from sfumato.io._workbook import workbook_grid
+
+        return workbook_grid(stream.read(), options.sheet)
+    source = path if path and path.is_file() else BytesIO(stream.read())
+    if kind == "mat":
+        return mat_grid(source, options.sheet)
+    return parquet_grid(source) if kind == "parquet" else npy_grid(source)
+
+
+def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[str]) -> Table:
+    layout = find_layout(grid.head, options.header) if grid.names is None else Layout(0, grid.names)
+    given = [" ".join(name.split()) for name in layout.names]
+    names = unique_names([name or f"column_{n}" for n, name in enumerate(given, 1)])
+    columns = {name: Column(name, bool(old)) for name, old in zip(names, given, strict=True)}
+    notes = grid.notes + layout.notes
+    if renamed := [name for name, old in zip(names, given, strict=True) if old and old != name]:
+        notes.append(f"Renamed repeated column names to {', '.join(map(repr, renamed))}.")
+
+    spool: Spool[Batch] = Spool()
+    table = Table(source, columns, 0, grid.format, notes, spool.__iter__)
+    parser = NumberParser(options.decimal, grid.unclear_marks)
+    decimals = _decimal_columns(grid.head[layout.start :], table, verbatim, options.decimal)
+    parser.marks = {names[n]: "." for n in decimals}
+
+    def frames() -> Iterator[Batch]:
+        return _batches(grid, layout.start, names, decimals)
+
+    first = next(batches := frames(), None)
+    batches = chain([first] if first else [], batches)
+    has_text = first is not None and any(c.dtype == pl.String for c in first.cells.values())
+    if has_text:
+        batches = _data_rows(batches, parser, names, notes, drop_empty=grid.names is None)
+    else:
+        table.batches = frames  # Nothing to parse, so the file itself is the store.
+    for batch in batches:
+        table.n_rows += len(batch.rows)
+        for column in columns.values():
+            column.update(batch)
+        if has_text:
+            spool.append(batch, _size(batch))
+    if not table.n_rows:
+        raise ValueError("the table has no rows of data")
+
+    notes += parser.notes
+    table.columns = {n: c for n, c in columns.items() if c.named or c.n_numbers or c.n_words}
+    if grid.names is None:
+        table.format["header"] = "no" if layout.header is None else str(layout.header + 1)
+    if "," in parser.marks.values() or options.decimal == ",":
+        table.format["decimal"] = ","
+    return table
+
+
+def _decimal_columns(
+    head: list[Row], table: Table, verbatim: Collection[str], decimal: str | None
+) -> set[int]:
+    """The columns that are plainly decimals, and so need not pass through text."""
+    if decimal == "," or len(head) < 20:
+        return set()
+    kept: list[str] = []
+    for text in verbatim:
+        try:
+            kept += table.resolve([text])
+        except ValueError:
+            continue  # The caller reports it, under the right option's name.
+    found = set()
+    for n, name in enumerate(table.names):
+        cells = [(row[n] or "").strip() for row in head[:50] if n < len(row)]
+        if (
+            name not in kept
+            and all(map(_DECIMAL.fullmatch, cells))
+            and any(map(_FRACTION.fullmatch, cells))
+        ):
+            found.add(n)
+    return found
+
+
+def _batches(grid: Grid, start: int, names: list[str], decimals: set[int]) -> Iterator[Batch]:
+    width = len(names)
+    for frame in grid.body(start, width, decimals):
+        rows = range(start + 1, start + 1 + frame.height)
+        if frame.width > width:
+            for number, row in zip(rows, frame[:, width:].iter_rows(), strict=True):
+                if extent(row):
+                    raise ValueError(too_wide(number, width + extent(row), width))
+        start += frame.height
+        if frame.height:
+            yield Batch(rows, dict(zip(names, map(_storable, frame), strict=False)), {})
+
+
+def _size(batch: Batch) -> float:
+    # Polars' estimate leaves out the 16 bytes that every string takes, beside its parsed number.
+    overhead = 24 * len(batch.rows) * len(batch.parsed)
+    return overhead + sum(cells.estimated_size() for cells in batch.cells.values())
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """`column` in a type that a CSV file can hold."""
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        return column.cast(pl.String)
+    if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Duration):
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column
+
+
+def _data_rows(
+    batches: Iterator[Batch],
+    parser: NumberParser,
+    names: list[str],
+    notes: list[str],
+    drop_empty: bool,
+) -> Iterator[Batch]:
+    """Parse the numbers in each batch, and leave out the rows that are not data."""
+    footers, set_aside = Footers(names), []
+    if drop_empty:
+        batches = filter(lambda batch: len(batch.rows), map(_without_empty_rows, batches))
+    for batch, following in pairwise(chain(batches, [None])):
+        assert batch is not None
+        batch.parsed = parser.parse(batch.cells)
+        found = footers.find(batch, last=following is None)
+        set_aside += [f"row {batch.rows[row]} ({label})" for row, label in found.items()]
+        if found:
+            batch = _keep(
+                batch, pl.repeat(True, len(batch.rows), eager=True).scatter(list(found), False)
+            )
+        yield batch
+    if set_aside:
+        more = f" and {len(set_aside) - 5} more" if len(set_aside) > 5 else ""
+        notes.append(f"Set aside as not data: {', '.join(set_aside[:5])}{more}.")
+
+
+def _without_empty_rows(batch: Batch) -> Batch:
+    empty = pl.repeat(True, len(batch.rows), eager=True)
+    for column in batch.cells.values():
+        blank = column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null()
+        empty &= blank.fill_null(True)
+        if not empty.any():
+            return batch
+    return _keep(batch, ~empty)
+
+
+def _keep(batch: Batch, wanted: pl.Series) -> Batch:
+    rows = batch.rows
+    numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+    cells, parsed = (
+        {name: column.filter(wanted) for name, column in columns.items()}
+        for columns in (batch.cells, batch.parsed)
+    )
+    return Batch(numbers[wanted.to_numpy()], cells, parsed)

@@ -1,0 +1,204 @@
+"""Which columns are measurements, and why the others are only carried along."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sfumato._types import Array
+from sfumato.io._numbers import tidy
+from sfumato.io.options import ColumnChoice
+from sfumato.io.table import Column, Table, listing
+
+# Each is matched against the whole name, in lower case and with spaces between its words.
+_IDENTIFIER = re.compile(
+    r"(.* )?(id|ids|uid|uuid|guid|code|key|sku|isbn|ean|ssn|serial|identifier)( \d+)?|id .*"
+    r"|(user|customer|cust|client|order|item|product|sample|patient|student|subject|gene|row)id"
+    r"|.*(编号|编码|代码|代号|序号|学号|工号|账号|帐号|卡号|单号|证号|证号码|身份证|货号|考号|id)"
+    r"(?<![a-z]id)|#|unnamed \d+|index|idx|row|rownames?|obs"
+)
+# These also name counts and measurements, so the values have to be all different too.
+_NUMBERED = re.compile(r"(.* )?(no|nr|num|number)|.*号|sample|subject|patient|customer|样本|对象")
+_PHONE = re.compile(
+    r"(.* )?((tele|cell|mobile)?phone|tel|mobile|cell|fax)( ?(no|nr|num|number))?( ?\d)?"
+    r"|.*(电话|手机|传真|座机|联系方式)(号|号码)?\d?"
+)
+_POSTCODE = re.compile(r"(.* )?(zip|plz|postal|(zip|post|postal|pin) ?code)|.*(邮编|邮政编码)")
+_DATE = re.compile(r"(.* )?(date|datetime|timestamp|dob)|.*(日期|时间戳)")
+_CLASS = re.compile(
+    r"(.* )?(label|class|target|category|group|cluster|species|type|segment|sex|gender|cultivar"
+    r"|variety|outcome)s?(?<!classes)|.*(类别|类型|标签|分类|组别|分组|种类|品种|性别|班级)|类|组"
+)
+_YEAR = re.compile(r"(.* )?(year|yr)( .*)?|.*(年份|年度)|年")
+_DATE_TEXT = re.compile(r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}")
+_NAMING = ("identifier", "row number", "text")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The division of a table's columns.
+
+    Attributes
+    ----------
+    features : list of str
+        The measurements: in the order of --columns if given, else in the file's.
+    carried : dict
+        Every other column, in the file's order, with the reason.
+    id : str or None
+        The column that best names the rows.
+    """
+
+    features: list[str]
+    carried: dict[str, str]
+    id: str | None
+
+
+def assign_roles(
+    table: Table, choice: ColumnChoice | None = None, reserved: Mapping[str, str] | None = None
+) -> Roles:
+    """Divide the columns by the user's `choice`, and the rest by their names and values.
+
+    `reserved` maps further columns that must be carried, such as --truth, to the reason. A column
+    of numbers with a stray word stays a feature, so that `Table.numbers` names the cell.
+    """
+    choice = choice or ColumnChoice()
+    chosen = table.resolve(choice.columns, "--columns")
+    ids = table.resolve(choice.id, "--id")
+    given = dict.fromkeys(table.resolve(choice.exclude, "--exclude"), "excluded")
+    given |= dict.fromkeys(ids, "identifier") | dict(reserved or {})
+    carried = {}
+    for name, column in table.columns.items():
+        if chosen:
+            reason = None if name in chosen else _reason(column, table) or "not in --columns"
+        else:
+            reason = _reason(column, table)
+        if reason := given.get(name, reason):
+            carried[name] = reason
+    features = [name for name in chosen or table.names if name not in carried]
+    if not features:
+        reasons = listing([f"{name} ({reason})" for name, reason in carried.items()])
+        raise ValueError(
+            f"{table.source} has no column of measurements: {reasons}. Name some with --columns, "
+            "or give --delimiter, --decimal or --header if the file was misread"
+        )
+    naming = [name for name, reason in carried.items() if reason in _NAMING]
+    return Roles(features, carried, ids[0] if ids else _best_name(table, naming))
+
+
+def _best_name(table: Table, candidates: list[str]) -> str | None:
+    """The first column that tells the rows apart, with words preferred to numbers."""
+    cells = next(table.batches()).cells
+    distinct = [name for name in candidates if cells[name].n_unique() > 0.9 * len(cells[name])]
+    return max(distinct, key=lambda name: table.columns[name].n_words > 0, default=None)
+
+
+def row_names(table: Table, roles: Roles) -> list[str]:
+    """A name for each row: its cell in `roles.id`, or else its position counted from 1."""
+    cells = table.text(roles.id) if roles.id else [""] * table.n_rows
+    return [cell.strip() or str(position) for position, cell in enumerate(cells, 1)]
+
+
+def labelled_matrix(table: Table) -> tuple[list[str], Array]:
+    """Read a square matrix that has labels above it, to its left, on both sides or on neither.
+
+    Returns
+    -------
+    names : list of str
+    matrix : ndarray of shape (n, n)
+        With NaN for empty cells. Columns are put in the rows' order if both have the same labels.
+    """
+    names, n = table.names, table.n_rows
+    if len(names) == n + 1:
+        labels, names = [cell.strip() for cell in table.text(names[0])], names[1:]
+        if sorted(labels) == sorted(names):
+            names = labels
+    elif (
+        len(names) == n and not table.columns[names[0]].n_words > table.columns[names[0]].n_numbers
+    ):
+        labels = [name if table.columns[name].named else str(k) for k, name in enumerate(names, 1)]
+    else:
+        raise ValueError(
+            f"{table.source} is not a square matrix: it has {n} rows and {len(names)} columns, "
+            "counting any column of names"
+        )
+    return labels, table.numbers(names)
+
+
+def looks_like_years(column: Column) -> bool:
+    if not (column.whole and 1800 <= column.minimum <= column.maximum <= 2100):
+        return False
+    return bool(_YEAR.fullmatch(_words(column.name))) or column.minimum >= 1900
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(name))
+    return " ".join(re.findall(r"[^\W_]+|^#$", re.sub(r"\(.*\)$", "", spaced).lower()))
+
+
+def _reason(column: Column, table: Table) -> str | None:
+    """Why `column` is not a measurement, or None if it is one."""
+    if not column.n_numbers and not column.n_words:
+        return "empty"
+    if column.first_word and column.n_words > column.n_numbers:
+        if _DATE_TEXT.match(column.first_word[1]):
+            return "date"
+        mixed = 10 * column.n_numbers > column.n_words
+        return f"text, with {column.n_numbers:,} numbers among it" if mixed else "text"
+    return _reason_by_name(column) or (_reason_by_values(column, table) if column.whole else None)
+
+
+def _reason_by_name(column: Column) -> str | None:
+    name, values = _words(column.name), column.sample
+    n_distinct = len(np.unique(values))
+    if _DATE.fullmatch(name) and column.minimum > 10_000:
+        return "date"
+    if not column.whole:
+        return "identifier" if name in ("id", "编号") else None
+    if _PHONE.fullmatch(name) and np.median(np.abs(values)) >= 1e6:
+        return "phone number"
+    if _POSTCODE.fullmatch(name):
+        return "postcode"
+    if _IDENTIFIER.fullmatch(name) and (name != "index" or n_distinct == len(values)):
+        return "identifier"
+    is_key = n_distinct == len(values) > 2 and (len(values) >= 20 or column.rising)
+    if _NUMBERED.fullmatch(name) and is_key:
+        return "identifier"
+    if _CLASS.fullmatch(name) and n_distinct <= 200:
+        return "class label"
+    return None
+
+
+def _reason_by_values(column: Column, table: Table) -> str | None:
+    values, low, high, n = column.sample, column.minimum, column.maximum, column.n_numbers
+    if column.padded:
+        return "identifier"
+    if not np.isfinite(high - low):
+        return None
+    n_distinct = len(np.unique(values))
+    distinct, first = n_distinct == len(values), column.name == next(iter(table.columns))
+    if looks_like_years(column):
+        return None
+    counts_up = first and column.rising and n >= (3 if low in (0, 1) else 5)
+    if distinct and high - low + 1 == n == table.n_rows and (n >= 20 or counts_up):
+        return "row number"
+    if distinct and first and column.rising and n >= 20 and high - low < 2 * n:
+        return "identifier"
+    if low >= 1.3e10 and high < 2e10 and n >= 3:
+        return "phone number"
+    if 19000101 <= low <= high <= 21001231 and _are_dates(values):
+        return "date"
+    same_length = low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    if same_length and low >= 1e9 and n >= 5 and distinct and (values % 100 == 0).mean() < 0.5:
+        return "identifier"
+    is_code = low in (0, 1) and 2 <= n_distinct == high - low + 1 <= min(n / 4, 100)
+    if is_code and not column.named and (first or column.name == next(reversed(table.columns))):
+        others = [c for c in table.columns.values() if c is not column and c.n_numbers]
+        if others and (column.rising or not any(other.whole for other in others)):
+            return "class label"
+    return None
+
+
+def _are_dates(values: Array) -> bool:
+    month, day = values // 100 % 100, values % 100
+    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())

@@ -1,0 +1,271 @@
+"""A table that has been read: what its columns hold, and its rows in batches."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sfumato._types import Array
+from sfumato.io._numbers import is_ascii, tidy
+from sfumato.io._spool import allocate
+
+_SAMPLE_SIZE = 5000
+
+
+@dataclass
+class Batch:
+    """Consecutive rows of a table.
+
+    Attributes
+    ----------
+    rows : range or ndarray of shape (n,)
+        Their numbers in the file, counted from 1 as a spreadsheet does.
+    cells : dict of Series
+        Every column as it was written. The series do not bear users' names, because Polars reads
+        a name such as ``*`` or ``^a$`` as a pattern.
+    parsed : dict of Series
+        The text columns as floats, with null for a word and NaN for a missing value.
+    """
+
+    rows: range | Array
+    cells: dict[str, pl.Series]
+    parsed: dict[str, pl.Series]
+
+    def numbers(self, name: str) -> pl.Series:
+        """One column in the form of `parsed`, whatever its type."""
+        if name in self.parsed:
+            return self.parsed[name]
+        cells = self.cells[name]
+        if cells.dtype.is_numeric():
+            return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).fill_null(
+                np.nan
+            )
+        return pl.select(pl.when(cells.is_null()).then(np.nan)).to_series()
+
+
+@dataclass
+class Column:
+    """What one column holds, gathered while the table is read.
+
+    Attributes
+    ----------
+    named : bool
+        False if the file gave no name and `name` is made up.
+    n_numbers, n_words : int
+        The remaining cells are missing.
+    first_word : (int, str) or None
+        The row and text of the first cell that is not a number.
+    whole, rising, padded : bool
+        Whether the numbers are all whole, never fall, and include one like 007.
+    sample : ndarray
+        Up to a few thousand of the numbers, evenly spread and in order.
+    """
+
+    name: str
+    named: bool = True
+    n_numbers: int = 0
+    n_words: int = 0
+    first_word: tuple[int, str] | None = None
+    minimum: float = np.inf
+    maximum: float = -np.inf
+    whole: bool = True
+    rising: bool = True
+    padded: bool = False
+    single_precision: bool = False
+    ascii: bool = True
+    sample: Array = field(default_factory=lambda: np.empty(0))
+    _stride: int = 1
+
+    def update(self, batch: Batch) -> None:
+        cells, numbers = batch.cells[self.name], batch.numbers(self.name)
+        self.single_precision = numbers.dtype == pl.Float32
+        if numbers.has_nulls():
+            self.n_words += numbers.null_count()
+            if self.first_word is None:
+                position = int(numbers.is_null().arg_true()[0])
+                self.first_word = int(batch.rows[position]), str(cells[position])
+        values = numbers.drop_nulls().to_numpy()
+        if len(values) and np.isnan(values.min()):
+            values = values[~np.isnan(values)]
+        if cells.dtype == pl.String and len(values) < len(cells):
+            self.ascii = self.ascii and is_ascii(cells)
+        if not len(values):
+            return
+        self.whole = self.whole and all((v == np.rint(v)).all() for v in (values[:64], values))
+        self.rising = bool(
+            self.rising and values[0] >= self.maximum and (values[1:] >= values[:-1]).all()
+        )
+        if self.whole and not self.padded and cells.dtype == pl.String:
+            self.padded = bool(cells.str.contains(r"^\s*0[0-9]+\s*$").any())
+        self.minimum = min(self.minimum, float(values.min()))
+        self.maximum = max(self.maximum, float(values.max()))
+        while (self.n_numbers + len(values)) > _SAMPLE_SIZE * self._stride:
+            self._stride, self.sample = 2 * self._stride, self.sample[::2]
+        self.sample = np.append(self.sample, values[-self.n_numbers % self._stride :: self._stride])
+        self.n_numbers += len(values)
+
+
+@dataclass
+class Table:
+    """A table of any size. `read_table` makes one.
+
+    Attributes
+    ----------
+    source : str
+        The file's name, for messages.
+    columns : dict of Column
+        By name, in the file's order. Names are unique.
+    n_rows : int
+        The rows of data, without title, header, totals and empty rows.
+    format : dict
+        How the file was read: its encoding, delimiter, sheet and so on.
+    notes : list of str
+        Sentences on what the reader set aside or assumed. Commands show them.
+    batches : callable
+        Yields the rows as `Batch` objects, as often as it is called.
+    """
+
+    source: str
+    columns: dict[str, Column]
+    n_rows: int
+    format: dict[str, str]
+    notes: list[str]
+    batches: Callable[[], Iterator[Batch]]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def resolve(self, lists: Iterable[str], option: str = "the list") -> list[str]:
+        """The columns meant by comma-separated `lists`, which came from `option`.
+
+        An entry is a name, a position counted from 1, or a range FIRST..LAST of either. A name
+        may itself hold commas, and its case and spacing need not be exact.
+        """
+        found: list[str] = []
+        for text in lists:
+            parts = re.split("([,，])", text)
+            while parts:
+                for end in range(len(parts), 0, -2):
+                    if names := self._entry("".join(parts[:end])):
+                        break
+                else:
+                    if parts[0].strip():
+                        raise ValueError(f"{option}: {self._no_such_column(parts[0].strip())}")
+                found += names
+                parts = parts[end + 1 :]
+        return list(dict.fromkeys(found))
+
+    def find(self, name: str) -> str | None:
+        """The one column called `name`, apart from case, spacing and full-width letters."""
+        if name in self.columns:
+            return name
+        wanted = _loosely(name)
+        matches = [column for column in self.columns if _loosely(column) == wanted]
+        return matches[0] if len(matches) == 1 else None
+
+    def _entry(self, entry: str) -> list[str]:
+        entry, names = entry.strip(), self.names
+        if name := self.find(entry):
+            return [name]
+        if entry.isdecimal() and 1 <= int(entry) <= len(names):
+            return [names[int(entry) - 1]]
+        first, dots, last = entry.partition("..")
+        if dots and (start := self._entry(first)) and (stop := self._entry(last)):
+            return names[names.index(start[0]) : names.index(stop[-1]) + 1]
+        return []
+
+    def _no_such_column(self, name: str) -> str:
+        close = difflib.get_close_matches(name, self.names, 1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It has {listing(self.names)}."
+        return f"{self.source} has no column {name!r}. {advice}"
+
+    def numbers(self, names: Sequence[str], *, allow_missing: bool = True) -> Array:
+        """The columns as a new C-ordered array, with NaN for missing values.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, len(names))
+            float32 if every column is, else float64. A large one is a `numpy.memmap`.
+
+        Raises
+        ------
+        ValueError
+            Naming the first cell that is a word, infinite, or missing when that is not allowed.
+        """
+        columns = [self.columns[name] for name in names]
+        for column in columns:
+            if column.first_word:
+                row, word = column.first_word
+                raise ValueError(
+                    f"{self.source}: row {row}, column {column.name!r}: {word[:60]!r} is not a "
+                    "number like the others. Correct or empty the cell, or leave the column out "
+                    "with --exclude"
+                )
+            if column.minimum == -np.inf or column.maximum == np.inf:
+                self._refuse(column.name, np.isinf, "the value is infinite")
+            if not allow_missing and column.n_numbers < self.n_rows:
+                self._refuse(column.name, np.isnan, "the value is missing, and is needed here")
+        single = all(column.single_precision for column in columns)
+        X = allocate((self.n_rows, len(names)), np.float32 if single else np.float64)
+        start = 0
+        for batch in self.batches():
+            stop = start + len(batch.rows)
+            frame = pl.DataFrame({name: batch.numbers(name) for name in names})
+            X[start:stop] = frame.to_numpy(order="c")
+            start = stop
+        return X
+
+    def _refuse(self, name: str, is_bad: Callable[[Array], Array], cause: str) -> None:
+        for batch in self.batches():
+            for position in np.flatnonzero(is_bad(batch.numbers(name).to_numpy()))[:1]:
+                row = batch.rows[position]
+                raise ValueError(f"{self.source}: row {row}, column {name!r}: {cause}")
+
+    def cells(self, names: Sequence[str]) -> pl.DataFrame:
+        """The columns as they were written, all in memory. Use `batches` for a large table."""
+        return pl.concat([pl.DataFrame(self.cells_of(batch, names)) for batch in self.batches()])
+
+    def cells_of(self, batch: Batch, names: Sequence[str]) -> dict[str, pl.Series]:
+        """Columns of one batch as they were written, with the same types in every batch."""
+        is_text = "delimiter" in self.format
+        return {n: batch.cells[n].cast(pl.String) if is_text else batch.cells[n] for n in names}
+
+    def text(self, name: str) -> list[str]:
+        """One column as strings, with "" for an empty cell."""
+        cells = pl.concat([batch.cells[name].cast(pl.String) for batch in self.batches()])
+        return cells.fill_null("").to_list()
+
+    def row_number(self, position: int) -> int:
+        """The row of the file, counted from 1, that holds the data row `position`."""
+        for batch in self.batches():
+            if position < len(batch.rows):
+                return int(batch.rows[position])
+            position -= len(batch.rows)
+        raise IndexError("the position is beyond the table's end")
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", tidy(name)).casefold()
+
+
+def listing(names: Sequence[object], limit: int = 12) -> str:
+    """The first few of `names`, for a message."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more
+
+
+def unique_names(names: Sequence[str], taken: Iterable[str] = ()) -> list[str]:
+    """`names`, with _2, _3, ... added to those that are repeated or `taken`."""
+    used, later, result = set(taken), set(names), []
+    for name in names:
+        candidate, count = name, 1
+        while candidate in used or (count > 1 and candidate in later):
+            count += 1
+            candidate = f"{name}_{count}"
+        used.add(candidate)
+        result.append(candidate)
+    return result

@@ -1,0 +1,162 @@
+"""Write CSV, Parquet, JSON and xlsx files in which users' text stays text."""
+
+import codecs
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sfumato._types import Array
+from sfumato.io._numbers import is_ascii
+from sfumato.io.table import Table, unique_names
+
+# What a spreadsheet would run as a formula. A signed number and a lone dash are harmless.
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_HARMLESS = r"^\s*(?:[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+)\s*$"
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_NAME_LENGTH = 1_048_576, 16_384, 31
+
+
+def write_csv(
+    path: Path, frames: pl.DataFrame | Iterable[pl.DataFrame], *, ascii: bool = True
+) -> None:
+    """Write one frame, or batches of rows, as UTF-8. NaN becomes an empty cell.
+
+    Text that a spreadsheet would run gets a leading apostrophe. Excel needs a byte-order mark to
+    read UTF-8, so there is one if the first batch is not all ASCII, or `ascii` is False.
+    """
+    batches = iter([frames] if isinstance(frames, pl.DataFrame) else frames)
+    first = next(batches)
+    header = pl.Series(first.columns, dtype=pl.String)
+    texts = (column.alias("") for column in first if column.dtype == pl.String)
+    names = unique_names(_defused(header).to_list())
+    with path.open("wb") as file:
+        if not (ascii and all(map(is_ascii, chain([header], texts)))):
+            file.write(codecs.BOM_UTF8)
+            file.flush()
+        for number, frame in enumerate(chain([first], batches)):
+            columns = {n: _defused(c.alias("")) for c, n in zip(frame, names, strict=True)}
+            pl.DataFrame(columns).write_csv(file, include_header=number == 0)
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.fill_nan(None) if column.is_nan().any() else column
+    if column.dtype != pl.String or not (risky := column.str.contains(_FORMULA)).any():
+        return column
+    return ("'" + column).zip_with(
+        (risky & ~column.str.contains(_HARMLESS)).fill_null(False), column
+    )
+
+
+def write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    """Write batches of rows as one Parquet file, holding only a few at a time."""
+    from polars.io.plugins import register_io_source
+
+    batches = iter(frames)
+    first = next(batches)
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        return chain([first], batches)
+
+    with path.open("wb") as file:
+        register_io_source(source, schema=first.schema).sink_parquet(file, compression="lz4")
+
+
+def beside(carried: Mapping[str, pl.Series], results: pl.DataFrame) -> pl.DataFrame:
+    """Input columns to the left of `results`. One that has a result's name gets `_input`."""
+    own = set(results.columns)
+    names = unique_names([f"{name}_input" if name in own else name for name in carried], own)
+    return pl.DataFrame(dict(zip(names, carried.values(), strict=True)) | results.to_dict())
+
+
+def with_carried(table: Table, names: Sequence[str], results: pl.DataFrame) -> pl.DataFrame:
+    """`beside` for a table that fits in memory: its columns `names`, then `results`."""
+    return beside(table.cells(names).to_dict() if names else {}, results)
+
+
+def to_json(data: Any) -> str:
+    """Strict JSON of plain or NumPy data, with null for NaN and infinity."""
+    return json.dumps(_plain(data), ensure_ascii=False, indent=2, allow_nan=False) + "\n"
+
+
+def write_json(path: Path, data: Any) -> None:
+    path.write_text(to_json(data), encoding="utf-8", errors="backslashreplace")
+
+
+def _plain(data: Any) -> Any:
+    if isinstance(data, np.ndarray | np.generic):
+        data = data.tolist()
+    if isinstance(data, Mapping):
+        return {str(key): _plain(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_plain(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One table of a workbook.
+
+    Attributes
+    ----------
+    name : str
+        Shortened, cleaned and made unique as Excel requires.
+    values : array of shape (n, d), or rows of numbers and text
+    columns : sequence of str
+        The header, of length d.
+    rows : sequence of str, optional
+        Row names, written to the left under `corner`.
+    """
+
+    name: str
+    values: Array | Sequence[Sequence[Any]]
+    columns: Sequence[str]
+    rows: Sequence[str] | None = None
+    corner: str = ""
+
+
+def write_xlsx(path: Path, sheets: Iterable[Sheet], *, decimals: int | None = None) -> None:
+    """Write a workbook. `decimals` sets how floats are shown, not how they are stored."""
+    from xlsxwriter import Workbook
+
+    buffer, used = BytesIO(), set[str]()
+    book = Workbook(buffer, {"in_memory": True})
+    bold = book.add_format({"bold": True})
+    fixed = None if decimals is None else book.add_format({"num_format": f"{0:.{decimals}f}"})
+    for sheet in sheets:
+        left = int(sheet.rows is not None)
+        if len(sheet.values) >= _SHEET_ROWS or len(sheet.columns) + left > _SHEET_COLUMNS:
+            raise ValueError(f"the table {sheet.name!r} is larger than a worksheet can be")
+        page = book.add_worksheet(_sheet_name(sheet.name, used))
+        page.freeze_panes(1, left)
+        for column, name in enumerate([sheet.corner] * left + list(sheet.columns)):
+            page.write_string(0, column, str(name), bold)
+        for row, name in enumerate(() if sheet.rows is None else sheet.rows, 1):
+            page.write_string(row, 0, str(name), bold)
+        for row, values in enumerate(_plain(sheet.values), 1):
+            for column, value in enumerate(values, left):
+                if isinstance(value, int | float):
+                    page.write_number(row, column, value, fixed if type(value) is float else None)
+                elif value is not None:
+                    page.write_string(row, column, str(value))
+        page.autofit()
+    book.close()
+    path.write_bytes(buffer.getvalue())
+
+
+def _sheet_name(wanted: str, used: set[str]) -> str:
+    stem = re.sub(r"[\[\]:*?/\\\x00-\x1f]", "_", wanted)
+    name, count = stem[:_SHEET_NAME_LENGTH].strip("'") or "Sheet", 1
+    while name.lower() in used:
+        count += 1
+        name = stem[: _SHEET_NAME_LENGTH - len(f" ({count})")].strip("'") + f" ({count})"
+    used.add(name.lower())
+    return name
