@@ -1,0 +1,128 @@
+"""The many ways of writing a table in Python, brought into one form that keeps its names."""
+
+import reprlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sfumato._checks import as_floats
+from sfumato._types import Array
+from sfumato.sets.labelled import match_labels
+
+
+@dataclass(frozen=True)
+class NamedTable:
+    """A 2-D float array, with the names along each axis that has any."""
+
+    values: Array
+    rows: Sequence[Any] | None = None
+    columns: Sequence[Any] | None = None
+
+    @property
+    def labels(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        """The rows' and the columns' names, or their positions."""
+        n_rows, n_columns = self.values.shape
+        return self.rows or range(n_rows), self.columns or range(n_columns)
+
+    def transposed(self) -> "NamedTable":
+        return NamedTable(self.values.T, self.columns, self.rows)
+
+
+def is_one_row(data: Any) -> bool:
+    """Whether `data` is a single set or vector, as opposed to a table of them."""
+    if hasattr(data, "shape"):
+        return len(data.shape) < 2
+    if isinstance(data, Mapping):
+        return not any(map(_is_row, data.values()))
+    if isinstance(data, list | tuple):
+        return not (data and _is_row(data[0]))
+    return True
+
+
+def as_table(data: Any, name: str, wanted: Collection[Any] | None = None) -> NamedTable:
+    """A frame, a 2-D array, or a mapping or list of rows, as a table.
+
+    Given the `wanted` columns, other columns of text are passed over, and a mapping from these
+    names to lists is read as columns.
+    """
+    if isinstance(data, NamedTable):
+        return data
+    if hasattr(data, "columns"):
+        return _from_frame(data, name, wanted)
+    if isinstance(data, Mapping):
+        rows, body = list(data), list(data.values())
+    else:
+        rows, body = None, data
+    if isinstance(body, list | tuple) and body and all(hasattr(row, "items") for row in body):
+        return _from_records(body, rows, name, wanted)
+    if rows and wanted and any(key in wanted for key in rows):
+        return _from_columns(dict(data), None, name, wanted)
+    values = as_floats(body, name, [rows, range(max(map(np.size, body)))] if rows else ())
+    if values.ndim != 2:
+        raise ValueError(f"{name} must be a table with rows and columns, got {reprlib.repr(data)}")
+    return NamedTable(values, rows)
+
+
+def _is_row(value: Any) -> bool:
+    return hasattr(value, "items") or (isinstance(value, Iterable) and not isinstance(value, str))
+
+
+def _given_names(index: Any) -> list[Any] | None:
+    """The labels of an axis, unless pandas merely counted."""
+    counts = index is None or (getattr(index, "start", None), getattr(index, "step", None)) == (
+        0,
+        1,
+    )
+    return None if counts else list(index)
+
+
+def _from_frame(frame: Any, name: str, wanted: Collection[Any] | None) -> NamedTable:
+    rows, columns = _given_names(getattr(frame, "index", None)), list(frame.columns)
+    if _given_names(frame.columns) is None:
+        return NamedTable(as_floats(frame, name), rows)
+    match_labels(columns, columns, name, f"the columns of {name}")
+    return _from_columns({column: frame[column] for column in columns}, rows, name, wanted)
+
+
+def _from_records(
+    records: Sequence[Any], rows: Sequence[Any] | None, name: str, wanted: Collection[Any] | None
+) -> NamedTable:
+    row_names = rows or range(len(records))
+    columns = [label for label, _ in records[0].items()]
+    cells: dict[Any, Any] = {column: [] for column in columns}
+    for row_name, record in zip(row_names, records, strict=True):
+        entries = dict(record.items())
+        if entries.keys() != cells.keys():
+            match_labels(
+                columns, list(entries), f"{name}[{row_names[0]!r}]", f"{name}[{row_name!r}]"
+            )
+        for column, value in entries.items():
+            cells[column].append(value)
+    return _from_columns(cells, rows, name, wanted)
+
+
+def _from_columns(
+    cells: dict[Any, Any], rows: Sequence[Any] | None, name: str, wanted: Collection[Any] | None
+) -> NamedTable:
+    """A first column of text names the rows, unless they have names already."""
+    kept: dict[Any, Array] = {}
+    for position, (column, values) in enumerate(cells.items()):
+        array = np.asarray(values)
+        if array.ndim != 1 or any(len(array) != len(other) for other in kept.values()):
+            raise ValueError(f"The columns of {name} must be equally long lists; {column!r} is not")
+        if array.dtype.kind not in "biuf":
+            if column not in (wanted or ()) and not any(isinstance(each, Real) for each in values):
+                if position == 0 and rows is None:
+                    rows = list(values)
+                    continue
+                if wanted is not None:
+                    continue
+            as_column = np.array(list(values), dtype=object)[:, None]
+            array = as_floats(as_column, name, [rows or range(len(array)), [column]])[:, 0]
+        kept[column] = array
+    if not kept:
+        raise ValueError(f"{name} has no column of numbers")
+    return NamedTable(as_floats(np.array(list(kept.values())), name).T, rows, list(kept))
