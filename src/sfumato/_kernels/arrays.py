@@ -1,0 +1,123 @@
+"""The block primitives as array expressions: on NumPy for small jobs, on CuPy for the GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.tile import Frame
+from sfumato._types import Array
+
+# Up to this many features, subtracting is quicker than a matrix product and its corrections.
+_NARROW = 4
+
+
+class ArrayOps:
+    """`tile.Ops` on NumPy. `gpu.GpuOps` runs the same expressions on CuPy."""
+
+    tile_size = 1 << 19
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype = dtype
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    def tile_rows(self, height: int) -> int:
+        return max(self.tile_size // height, 64)
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def empty(self, height: int, width: int) -> Any:
+        return self.xp.empty((height, width), self.dtype)
+
+    def row_weights(self, weights: Array | None, size: int) -> Any:
+        if weights is None:
+            return self.xp.ones(size, self.dtype)
+        return self.xp.asarray(weights, self.dtype)
+
+    def load(self, rows: Array, frame: Frame) -> Any:
+        features = self.empty(*rows.shape[::-1])
+        features[...] = self.xp.asarray(rows).T
+        features -= self.xp.asarray(frame.origin, self.dtype)[:, None]
+        features *= frame.scale
+        return features
+
+    def _sum_over_features(self, term: Any, features: Array, centers: Array) -> Any:
+        centers = self.xp.asarray(centers, self.dtype)
+        step = max(self.tile_size // (len(centers) * features.shape[1]), 1)
+        parts = (
+            term(features[first : first + step, None] - centers.T[first : first + step, :, None])
+            for first in range(0, len(features), step)
+        )
+        distances = next(parts).sum(axis=0)
+        for part in parts:
+            distances += part.sum(axis=0)
+        return distances
+
+    def squared_distances(self, features: Array, centers: Array, gaps: bool = False) -> Any:
+        xp = self.xp
+        if gaps:
+            return self._sum_over_features(lambda x: xp.fmax(x * x, 0), features, centers)
+        if len(features) <= _NARROW:
+            return self._sum_over_features(lambda x: xp.square(x, out=x), features, centers)
+        centers = xp.asarray(centers, self.dtype)
+        lengths = xp.einsum("fr,fr->r", features, features)
+        distances = (-2 * centers) @ features
+        distances += lengths
+        distances += (centers * centers).sum(axis=1)[:, None]
+        # Memberships need true distances, so recompute those that lost a quarter of their digits.
+        sound = distances > lengths * float(np.finfo(self.dtype).eps ** 0.25)
+        if not sound.all():
+            for k in self.to_host(xp.flatnonzero(~sound.all(axis=1))):
+                columns = xp.flatnonzero(~sound[k])
+                differences = features[:, columns] - centers[k, :, None]
+                distances[k, columns] = (differences * differences).sum(axis=0)
+        return distances
+
+    def manhattan_distances(self, features: Array, centers: Array) -> Any:
+        return self._sum_over_features(lambda x: self.xp.fmax(abs(x), 0), features, centers)
+
+    def product(self, matrix: Array, features: Array) -> Any:
+        return self.xp.asarray(matrix, self.dtype) @ features
+
+    def fuzzy(
+        self, distances: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Any, float]:
+        xp = self.xp
+        least = distances.min(axis=0)
+        if m == 1:
+            share = (distances == least).astype(self.dtype)
+            if share.sum(dtype=np.float64) > len(least):
+                share *= share.cumsum(axis=0) == 1
+            return share * weights if for_sums else share, self._total(least * weights)
+        with np.errstate(invalid="ignore"):
+            ratio = least / distances
+        # 0 / 0, for a row on the centre, is NaN and so becomes 1.
+        xp.fmin(ratio, 1, out=ratio)
+        share = ratio if m == 2 else ratio ** (1 / (m - 1))
+        share_sum = share.sum(axis=0)
+        damping = weights / share_sum**m
+        if for_sums:
+            share *= ratio
+            share *= damping
+        else:
+            share /= share_sum
+        return share, self._total(least * share_sum * damping)
+
+    def _total(self, values: Array) -> float:
+        return float(values.sum(dtype=np.float64))
+
+    def two_nearest(self, distances: Array) -> Any:
+        xp, out = self.xp, self.empty(3, distances.shape[1])
+        index, columns = distances.argmin(axis=0), xp.arange(distances.shape[1])
+        out[0], out[1] = index, distances[index, columns]
+        others = distances.copy()
+        others[index, columns] = np.inf
+        out[2] = others.min(axis=0)
+        return out
+
+    def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
+        sums = (pulls @ features.T).astype(np.float64, copy=False)
+        return self.to_host(sums), self.to_host(pulls.sum(axis=1, dtype=np.float64))

@@ -1,0 +1,24 @@
+"""Which primitives a job runs on."""
+
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.arrays import ArrayOps
+from sfumato._kernels.tile import Ops
+
+# Below this much work in a pass, NumPy finishes a fit sooner than Numba can load its kernels.
+SMALL_JOB = 1_500_000
+
+
+def choose_ops(
+    n_rows: int, row_length: float, n_clusters: int, dtype: np.dtype[Any], device: str = "cpu"
+) -> Ops:
+    """Depends on the shape of the job alone, so that one seed always gives the same bits."""
+    if device != "cpu":
+        raise ValueError(f"device must be 'cpu', got {device!r}.")
+    if n_rows * n_clusters * (8 + row_length / 4) < SMALL_JOB:
+        return ArrayOps(np.dtype(np.float64))
+    from sfumato._kernels.cpu import CompiledOps
+
+    return CompiledOps(dtype)

@@ -1,0 +1,152 @@
+"""The block primitives, compiled for the CPU."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from sfumato._kernels import loops
+from sfumato._kernels.compile import kernel
+from sfumato._kernels.simd import LANES_BYTES
+from sfumato._kernels.tile import Frame
+from sfumato._types import Array
+
+_CACHE_LINE = 64
+_FIRST_CACHE = 24 << 10
+_SECOND_CACHE = 512 << 10
+_NO_WEIGHTS = np.empty(0)
+
+
+@cache
+def compiled(loop: Callable[..., Any], arguments: str, dtype: np.dtype[Any]) -> Any:
+    """`loop` for one precision. Naming its argument types spares a compilation for each layout."""
+    real = numba.from_dtype(dtype)
+    kinds = {
+        "rows": numba.types.Array(real, 2, "A", readonly=True, aligned=False),
+        "vector": numba.types.Array(numba.float64, 1, "A", readonly=True),
+        "matrix": real[:, ::1],
+        "sums": numba.float64[:, ::1],
+        "int": numba.intp,
+        "float": numba.float64,
+        "bool": numba.boolean,
+    }
+    return kernel(loop, tuple(kinds[name] for name in arguments.split()))
+
+
+class CompiledOps:
+    """`tile.Ops` on Numba kernels, and the fused Euclidean pass."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self.dtype = dtype
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    @property
+    def _lanes(self) -> int:
+        return LANES_BYTES // self.dtype.itemsize
+
+    def _odd_lanes(self, count: int) -> int:
+        # With an even count, a tile's rows would compete for the same few cache sets.
+        return (count | 1) * self._lanes
+
+    def _padded(self, size: int) -> int:
+        return size + -size % self._lanes
+
+    def _matrix(self, values: Array) -> Array:
+        return np.array(values, self.dtype, order="C", ndmin=2)
+
+    def tile_rows(self, height: int) -> int:
+        return self._odd_lanes(max(_SECOND_CACHE // LANES_BYTES // height, 8))
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def empty(self, height: int, width: int) -> Array:
+        size = height * width * self.dtype.itemsize
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        return np.ndarray((height, width), self.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+    def row_weights(self, weights: Array | None, size: int) -> Array:
+        padded = np.zeros(self._padded(size), self.dtype)
+        padded[:size] = 1 if weights is None else weights
+        return padded
+
+    def load(self, rows: Array, frame: Frame) -> Array:
+        tile = self.empty(rows.shape[1], self._padded(len(rows)))
+        compiled(loops.load_tile, "rows int int matrix float matrix", self.dtype)(
+            np.asarray(rows, self.dtype),
+            0,
+            len(rows),
+            self._matrix(frame.origin),
+            frame.scale,
+            tile,
+        )
+        return tile
+
+    def _against(self, loop: Callable[..., None], features: Array, centers: Array) -> Array:
+        out = self.empty(len(centers), features.shape[1])
+        compiled(loop, "matrix int matrix matrix", self.dtype)(
+            features, features.shape[1], self._matrix(centers), out
+        )
+        return out
+
+    def squared_distances(self, features: Array, centers: Array, gaps: bool = False) -> Array:
+        loop = loops.partial_squared_distances if gaps else loops.squared_distances
+        return self._against(loop, features, centers)
+
+    def manhattan_distances(self, features: Array, centers: Array) -> Array:
+        return self._against(loops.manhattan_distances, features, centers)
+
+    def product(self, matrix: Array, features: Array) -> Array:
+        return self._against(loops.matrix_product, features, matrix)
+
+    def fuzzy(
+        self, distances: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Array, float]:
+        out = self.empty(*distances.shape)
+        objective = compiled(loops.fuzzy_rule, "matrix int matrix float bool matrix", self.dtype)(
+            distances, len(weights), weights[None], m, for_sums, out
+        )
+        return out, objective
+
+    def two_nearest(self, distances: Array) -> Array:
+        out = self.empty(3, distances.shape[1])
+        compiled(loops.two_nearest, "matrix int matrix", self.dtype)(distances, out.shape[1], out)
+        return out
+
+    def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
+        sums = np.zeros((len(pulls) + 3, len(features) + 2))
+        compiled(loops.add_sums, "matrix matrix int sums", self.dtype)(
+            pulls, features, pulls.shape[1], sums
+        )
+        return sums[:-3, :-2], sums[:-3, -1]
+
+    def fused_pass(
+        self, rows: Array, weights: Array | None, frame: Frame, centers: Array, m: float
+    ) -> tuple[float, Array, Array]:
+        """The objective, then what `sums` gives, for one block of Euclidean c-means."""
+        c, d = centers.shape
+        # A tile fits the first-level cache if it can, and else the second.
+        group = (c + d) * LANES_BYTES
+        width = self._odd_lanes(min(max(_FIRST_CACHE // group, 16), _SECOND_CACHE // group))
+        scratch = self.empty(d + c + 1, width)
+        scratch[-1] = 1
+        sums = np.zeros((c + 3, d + 2))
+        arguments = "rows vector matrix float matrix float matrix matrix matrix sums"
+        objective = compiled(loops.fused_pass, arguments, self.dtype)(
+            np.asarray(rows, self.dtype),
+            _NO_WEIGHTS if weights is None else weights,
+            self._matrix(frame.origin),
+            frame.scale,
+            self._matrix(centers),
+            m,
+            scratch[:d],
+            scratch[d:-1],
+            scratch[-1:],
+            sums,
+        )
+        return objective, sums[:-3, :-2], sums[:-3, -1]

@@ -1,0 +1,237 @@
+"""The compiled loops behind `cpu.CompiledOps`.
+
+A tile holds rows of the data as its columns, so that the lanes run across rows whatever the
+number of features. `width`, the number of columns in use, is a multiple of the lane count.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.compile import helper, inlined
+from sfumato._kernels.power import power
+from sfumato._kernels.simd import (
+    absolute,
+    filled,
+    item,
+    lane_count,
+    load,
+    load_down,
+    maximum,
+    minimum,
+    select,
+    store,
+    total,
+    widened,
+)
+from sfumato._types import Array
+
+# Sums move to float64 after this many terms to a lane, which also keeps their operands in cache.
+_TERMS_PER_LANE = 36
+
+
+@helper
+def load_tile(rows: Array, first: int, count: int, origin: Array, scale: float, tile: Array) -> int:
+    """Put ``(rows - origin) * scale`` into `tile`, repeating the last row to fill the lanes."""
+    lanes = lane_count(tile)
+    whole = count - count % lanes
+    for column in range(0, whole, lanes):
+        for feature in range(rows.shape[1]):
+            values = load_down(rows, first + column, feature)
+            store(tile, feature, column, (values - item(origin, 0, feature)) * scale)
+    width = whole if whole == count else whole + lanes
+    for column in range(whole, width):
+        row = first + (column if column < count else count - 1)
+        for feature in range(rows.shape[1]):
+            tile[feature, column] = (item(rows, row, feature) - item(origin, 0, feature)) * scale
+    return int(width)
+
+
+@inlined
+def _at_most(index: int, last: int) -> int:
+    return index if index < last else last
+
+
+@inlined
+def _against_centers(term: Any, tile: Array, width: int, centers: Array, out: Array) -> None:
+    """``out[k, j] = sum_f term(tile[f, j], centers[k, f])``, four centres at a time."""
+    last = centers.shape[0] - 1
+    for column in range(0, width, lane_count(tile)):
+        for a in range(0, last + 1, 4):
+            b, c, d = _at_most(a + 1, last), _at_most(a + 2, last), _at_most(a + 3, last)
+            to_a = to_b = to_c = to_d = filled(tile, 0.0)
+            for feature in range(centers.shape[1]):
+                x = load(tile, feature, column)
+                to_a += term(x, item(centers, a, feature))
+                to_b += term(x, item(centers, b, feature))
+                to_c += term(x, item(centers, c, feature))
+                to_d += term(x, item(centers, d, feature))
+            store(out, a, column, to_a)
+            store(out, b, column, to_b)
+            store(out, c, column, to_c)
+            store(out, d, column, to_d)
+
+
+@inlined
+def _square(x: Any, center: float) -> Any:
+    difference = x - center
+    return difference * difference
+
+
+@inlined
+def _square_or_gap(x: Any, center: float) -> Any:
+    return maximum(_square(x, center), 0.0)
+
+
+@inlined
+def _magnitude_or_gap(x: Any, center: float) -> Any:
+    return maximum(absolute(x - center), 0.0)
+
+
+@inlined
+def _product(x: Any, factor: float) -> Any:
+    return x * factor
+
+
+@helper
+def squared_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
+    _against_centers(_square, tile, width, centers, out)
+
+
+def partial_squared_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
+    _against_centers(_square_or_gap, tile, width, centers, out)
+
+
+def manhattan_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
+    _against_centers(_magnitude_or_gap, tile, width, centers, out)
+
+
+def matrix_product(tile: Array, width: int, matrix: Array, out: Array) -> None:
+    _against_centers(_product, tile, width, matrix, out)
+
+
+@helper
+def fuzzy_rule(
+    distances: Array, width: int, weights: Array, m: float, for_sums: bool, out: Array
+) -> float:
+    """Write u, or ``weights * u^m`` if `for_sums`, and return the objective.
+
+    `out` may be `distances`. With r = (least distance) / distance, p = r^(1/(m-1)) and S = sum p:
+    u = p / S and u^m = p r / S^m, which takes one power for each entry and cannot overflow.
+    """
+    n_clusters = distances.shape[0]
+    zero, one = filled(out, 0.0), filled(out, 1.0)
+    objective = widened(zero)
+    for column in range(0, width, lane_count(out)):
+        least = load(distances, 0, column)
+        for k in range(1, n_clusters):
+            least = minimum(load(distances, k, column), least)
+        share_sum, damping = zero, one
+        if m == 1:
+            for k in range(n_clusters):
+                share = select(load(distances, k, column) == least, one - share_sum, 0.0)
+                share_sum += share
+                store(out, k, column, share)
+        else:
+            for k in range(n_clusters):
+                # 0 / 0, for a row on the centre, is NaN and so becomes 1.
+                share = ratio = minimum(least / load(distances, k, column), 1.0)
+                if m != 2:
+                    share = power(ratio, 1 / (m - 1))
+                share_sum += share
+                store(out, k, column, share * ratio if for_sums else share)
+            damping = one / (share_sum * share_sum) if m == 2 else power(share_sum, -m)
+        damping *= load(weights, 0, column)
+        objective += widened(select(damping > 0.0, least * share_sum * damping, 0.0))
+        factor = damping if for_sums else one / share_sum
+        for k in range(n_clusters):
+            store(out, k, column, load(out, k, column) * factor)
+    return total(objective)  # type: ignore[no-any-return]
+
+
+def two_nearest(distances: Array, width: int, out: Array) -> None:
+    """Write the nearest centre's index, its distance and the second distance as rows of `out`."""
+    for column in range(0, width, lane_count(out)):
+        index, least, second = filled(out, 0.0), load(distances, 0, column), filled(out, np.inf)
+        for k in range(1, distances.shape[0]):
+            distance = load(distances, k, column)
+            second = minimum(maximum(distance, least), second)
+            index = select(distance < least, k, index)
+            least = minimum(distance, least)
+        store(out, 0, column, index)
+        store(out, 1, column, least)
+        store(out, 2, column, second)
+
+
+@helper
+def add_sums(pulls: Array, tile: Array, width: int, sums: Array) -> None:
+    """Add ``pulls @ tile.T`` to `sums`, and the row sums of `pulls` to its last column.
+
+    It works on four clusters and two features at a time, so `sums` has spare rows and a spare
+    column for the overhang.
+    """
+    lanes, zero = lane_count(tile), filled(tile, 0.0)
+    last, last_feature = pulls.shape[0] - 1, tile.shape[0] - 1
+    for first in range(0, width, lanes * _TERMS_PER_LANE):
+        stop = _at_most(first + lanes * _TERMS_PER_LANE, width)
+        for a in range(0, last + 1, 4):
+            b, c, d = _at_most(a + 1, last), _at_most(a + 2, last), _at_most(a + 3, last)
+            for feature in range(0, last_feature + 1, 2):
+                other = _at_most(feature + 1, last_feature)
+                ax = ay = bx = by = cx = cy = dx = dy = zero
+                for column in range(first, stop, lanes):
+                    x, y = load(tile, feature, column), load(tile, other, column)
+                    pull = load(pulls, a, column)
+                    ax, ay = ax + pull * x, ay + pull * y
+                    pull = load(pulls, b, column)
+                    bx, by = bx + pull * x, by + pull * y
+                    pull = load(pulls, c, column)
+                    cx, cy = cx + pull * x, cy + pull * y
+                    pull = load(pulls, d, column)
+                    dx, dy = dx + pull * x, dy + pull * y
+                _add_four(sums, a, feature, ax, bx, cx, dx)
+                _add_four(sums, a, feature + 1, ay, by, cy, dy)
+            ax = bx = cx = dx = zero
+            for column in range(first, stop, lanes):
+                ax, bx = ax + load(pulls, a, column), bx + load(pulls, b, column)
+                cx, dx = cx + load(pulls, c, column), dx + load(pulls, d, column)
+            _add_four(sums, a, last_feature + 2, ax, bx, cx, dx)
+
+
+@inlined
+def _add_four(sums: Array, row: int, column: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    sums[row, column] += total(a)
+    sums[row + 1, column] += total(b)
+    sums[row + 2, column] += total(c)
+    sums[row + 3, column] += total(d)
+
+
+def fused_pass(
+    rows: Array,
+    row_weights: Array,
+    origin: Array,
+    scale: float,
+    centers: Array,
+    m: float,
+    tile: Array,
+    distances: Array,
+    weights: Array,
+    sums: Array,
+) -> float:
+    """One Euclidean c-means pass over `rows`, a cache-sized tile at a time.
+
+    `row_weights` is empty when all are 1. `tile`, `distances` and `weights` are scratch space.
+    """
+    objective = 0.0
+    for first in range(0, rows.shape[0], tile.shape[1]):
+        count = _at_most(tile.shape[1], rows.shape[0] - first)
+        width = load_tile(rows, first, count, origin, scale, tile)
+        if row_weights.shape[0]:
+            for column in range(count):
+                weights[0, column] = row_weights[first + column]
+        for column in range(count, width):
+            weights[0, column] = 0
+        squared_distances(tile, width, centers, distances)
+        objective += fuzzy_rule(distances, width, weights, m, True, distances)
+        add_sums(distances, tile, width, sums)
+    return objective

@@ -1,0 +1,85 @@
+"""What the primitives work on, and what they promise on every device."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from sfumato._types import Array
+
+
+class Frame(NamedTuple):
+    """Working coordinates: ``(x - origin) * scale``. The scale is a power of two, so exact."""
+
+    origin: Array
+    scale: float
+
+    def enter(self, points: Array) -> Array:
+        return np.asarray((points - self.origin) * self.scale)
+
+    def leave(self, points: Array) -> Array:
+        return np.asarray(points / self.scale + self.origin)
+
+
+@dataclass
+class Tile:
+    """Some rows of the data in working coordinates, one to a column.
+
+    Columns beyond `size` are padding with weight 0.
+    """
+
+    features: Any  # (n_features, width), dense or sparse
+    weights: Array  # (width,)
+    size: int
+    observed: Array | None = None  # (n_features, width): 0 at a gap, else 1
+    blank: Array | None = None  # (width,): True for rows that cannot be placed
+    extra: Any = None  # what a geometry derives from the rows once
+
+    def set_blank(self, blank: Array) -> None:
+        self.blank, self.weights = blank, self.weights * ~blank
+
+
+class Ops(Protocol):
+    """The block primitives. Distances, memberships and pulls have shape (n_clusters, width).
+
+    Small arguments (centres, matrices) and all sums are NumPy float64 arrays on the host.
+    """
+
+    dtype: np.dtype[Any]
+
+    @property
+    def xp(self) -> Any:
+        """The array module of tiles."""
+
+    def tile_rows(self, height: int) -> int:
+        """How many rows suit a tile whose features and distances take `height` numbers a row."""
+
+    def to_host(self, array: Array) -> Array: ...
+
+    def empty(self, height: int, width: int) -> Array: ...
+
+    def row_weights(self, weights: Array | None, size: int) -> Array:
+        """The weights of `size` rows (1 by default), padded to the width of their tile."""
+
+    def load(self, rows: Array, frame: Frame) -> Array:
+        """The features of a tile."""
+
+    def squared_distances(self, features: Array, centers: Array, gaps: bool = False) -> Array:
+        """Squared Euclidean distances. With `gaps`, features that are NaN add nothing."""
+
+    def manhattan_distances(self, features: Array, centers: Array) -> Array:
+        """L1 distances. Features that are NaN add nothing."""
+
+    def product(self, matrix: Array, features: Array) -> Array:
+        """``matrix @ features``."""
+
+    def fuzzy(
+        self, distances: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Array, float]:
+        """Memberships u, or the pulls ``weights * u^m`` if `for_sums`, and the objective."""
+
+    def two_nearest(self, distances: Array) -> Array:
+        """Shape (3, width): the nearest centre's index, its distance, and the second distance."""
+
+    def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
+        """``pulls @ features.T`` and the row sums of `pulls`."""

@@ -1,0 +1,1 @@
+"""Geometries, rules, and the pass over the data that joins them."""

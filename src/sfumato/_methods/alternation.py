@@ -1,0 +1,66 @@
+"""The c-means step: memberships from the state, then the state from the memberships."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sfumato._kernels.tile import Tile
+from sfumato._methods.geometry import Sums
+from sfumato._methods.rules import Rule
+from sfumato._methods.space import Space, one_pass, sum_tiles
+from sfumato._types import Array
+
+
+@dataclass
+class Alternation:
+    """A `loop.Method` for any geometry and rule that fit the one pass."""
+
+    space: Space
+    rule: Rule
+    mass: Array = field(init=False)  # each cluster's total pull in the last step
+
+    @property
+    def accelerable(self) -> bool:
+        return self.rule.m > 1
+
+    @property
+    def precision(self) -> float:
+        return float(np.finfo(self.space.geometry.ops.dtype).eps)
+
+    def step(self, state: Array) -> tuple[float, Array]:
+        objective, sums = one_pass(self.space.source, self.space.geometry, self.rule, state)
+        return objective, self._update(sums, state)
+
+    def _update(self, sums: Sums, state: Array) -> Array:
+        return self._revive(self.space.geometry.update(sums, state), sums[0])
+
+    def _revive(self, state: Array, mass: Array) -> Array:
+        """Move clusters that have lost every row to the rows that are served worst."""
+        self.mass = mass
+        if not mass.all():
+            alive = mass > 0
+            kept = state[alive] if alive.any() else self.space.mean
+            extended = self.space.add_farthest(kept, len(state))
+            state[~alive] = extended[int(alive.sum()) :]
+        return state
+
+    def shift(self, old: Array, new: Array) -> float:
+        moves = self.space.geometry.positions(new - old)
+        largest = float(np.einsum("kf,kf->k", moves, moves).max()) ** 0.5
+        # Working coordinates reach 1, so a move below their precision is rounding.
+        is_rounding = largest <= self.precision * min(1, 32 * self.space.radius)
+        return 0.0 if is_rounding or not self.space.radius else largest / self.space.radius
+
+    def from_memberships(self, memberships: Array, state: Array) -> Array:
+        """The state that (n_rows, n_clusters) memberships give. `state` is a first guess at it."""
+        geometry, m = self.space.geometry, self.rule.m
+        ops, prepared = geometry.ops, geometry.prepare(state)
+
+        def task(tile: Tile, rows: slice) -> Sums:
+            pulls = ops.empty(len(state), len(tile.weights))
+            pulls[:, tile.size :] = 0
+            pulls[:, : tile.size] = ops.xp.asarray(memberships[rows].T) ** m
+            pulls *= tile.weights
+            return geometry.sums(tile, pulls, prepared)
+
+        return self._update(sum_tiles(self.space.source, geometry, len(state), task), state)

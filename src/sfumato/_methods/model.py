@@ -1,0 +1,90 @@
+"""A fitted state applied to rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.tile import Tile
+from sfumato._methods.geometry import Euclidean
+from sfumato._methods.rules import Rule
+from sfumato._methods.space import fill_tiles, sum_tiles
+from sfumato._sources.source import Source
+from sfumato._types import Array
+
+
+class Assigner:
+    """Applies a model to tiles. It holds no data, so it can travel to where the rows are."""
+
+    def __init__(self, geometry: Euclidean, rule: Rule, state: Array) -> None:
+        self.geometry, self.rule, self.state = geometry, rule, state
+        self._prepared = geometry.prepare(state)
+
+    def distances(self, tile: Tile) -> Array:
+        """In working units, shape (n_clusters, width). A row may be infinitely far."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.geometry.distances(tile, self._prepared)
+
+    def assign(self, tile: Tile, distances: Array | None = None) -> tuple[Array, Array, float]:
+        """Memberships, labels and the objective in working units."""
+        distances = self.distances(tile) if distances is None else distances
+        memberships, labels, objective = self.rule.assign(
+            self.geometry.ops, distances, tile.weights
+        )
+        if tile.blank is not None:
+            labels[tile.blank] = -1
+        return memberships, labels, objective
+
+
+@dataclass
+class Model:
+    """An `Assigner` on a source. Results are in the user's units, and lazy if the source is."""
+
+    source: Source
+    assigner: Assigner
+
+    def _fill(self, task: Any, *outputs: Any) -> tuple[Any, ...]:
+        n_clusters = len(self.assigner.state)
+        return fill_tiles(self.source, self.assigner.geometry, n_clusters, task, outputs)
+
+    @property
+    def _per_cluster(self) -> tuple[tuple[int], Any]:
+        return (len(self.assigner.state),), self.source.dtype
+
+    def memberships(self) -> Any:
+        assigner = self.assigner
+        return self._fill(lambda tile: assigner.assign(tile)[:1], self._per_cluster)[0]
+
+    def labels(self) -> Any:
+        assigner = self.assigner
+        return self._fill(lambda tile: assigner.assign(tile)[1:2], ((), np.intp))[0]
+
+    def lengths(self) -> Any:
+        assigner = self.assigner
+        return self._fill(
+            lambda tile: [assigner.geometry.length(assigner.distances(tile))], self._per_cluster
+        )[0]
+
+    def objective(self) -> float:
+        assigner = self.assigner
+        (objective,) = sum_tiles(
+            self.source,
+            assigner.geometry,
+            len(assigner.state),
+            lambda tile, rows: assigner.assign(tile)[2:],
+        )
+        return float(assigner.geometry.to_user(objective))
+
+    def everything(self) -> tuple[Array, Array, float]:
+        """Memberships, labels and the objective in one pass, for rows in this process."""
+        objectives = []
+
+        def task(tile: Tile) -> tuple[Array, Array]:
+            memberships, labels, objective = self.assigner.assign(tile)
+            objectives.append(objective)
+            return memberships, labels
+
+        memberships, labels = self._fill(task, self._per_cluster, ((), np.intp))
+        # fsum is exact, so the order in which threads finish does not matter.
+        return memberships, labels, float(self.assigner.geometry.to_user(math.fsum(objectives)))

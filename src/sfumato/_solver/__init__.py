@@ -1,0 +1,1 @@
+"""The one solver: the loop, its acceleration, the start, and the choice of m."""

@@ -1,0 +1,107 @@
+"""Hard centres for a sample: greedy k-means++, Lloyd's iteration, then swaps."""
+
+import math
+
+import numpy as np
+
+from sfumato._methods.alternation import Alternation
+from sfumato._methods.rules import HARD
+from sfumato._methods.space import Nearest, Space
+from sfumato._solver.loop import Solution, solve
+from sfumato._types import Array
+
+_LLOYD_STEPS = 30
+# A gain below this share of one cluster's error is not worth another pass or another swap.
+_SMALL_GAIN = 0.003
+# Swaps to try before giving up: ranks among the cheapest to remove, and among the largest errors.
+_SWAPS = ((0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0))
+
+
+def _choose(chances: Array, rng: np.random.Generator, count: int) -> Array:
+    ends = np.cumsum(chances)
+    return np.asarray(
+        ends.searchsorted(rng.random(count) * ends[-1], "right").clip(0, len(ends) - 1)
+    )
+
+
+def random_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Centres on distinct rows, drawn by weight; fewer if the sample has too few."""
+    rows, weights = sample.block.values, sample.block.weights
+    assert weights is not None
+    waiting_times = rng.exponential(size=len(weights)) / weights
+    return sample.centers_at(rows[waiting_times.argsort()[:n_clusters]])
+
+
+def spread_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Greedy k-means++ (Arthur and Vassilvitskii); fewer centres if the rows run out."""
+    rows, weights = sample.block.values, sample.block.weights
+    assert weights is not None
+    chosen = [sample.centers_at(rows[_choose(weights, rng, 1)])]
+    errors = sample.distances(chosen[0])[0] * weights
+    while len(chosen) < n_clusters and errors.sum() > sample.rounding * sample.weight:
+        candidates = sample.centers_at(rows[_choose(errors, rng, 2 + int(math.log(n_clusters)))])
+        outcomes = np.minimum(sample.distances(candidates) * weights, errors)
+        best = outcomes.sum(axis=1).argmin()
+        chosen.append(candidates[best : best + 1])
+        errors = outcomes[best]
+    return np.concatenate(chosen)
+
+
+def lloyd(sample: Space, state: Array, to_beat: float = math.inf) -> Solution:
+    """Hard c-means, until it gains little or clearly will not get below `to_beat`."""
+
+    def has_stalled(solution: Solution) -> bool:
+        if len(solution.history) < 3:
+            return False
+        before, now = solution.history[-2:]
+        return before - now <= max(_SMALL_GAIN * now / len(state), (now - to_beat) / 8)
+
+    return solve(Alternation(sample, HARD), state, _LLOYD_STEPS, 1e-9, watch=has_stalled)
+
+
+def improve_by_swaps(sample: Space, state: Array, rng: np.random.Generator) -> Array:
+    """Move centres that are cheap to remove into clusters with a large error, while that helps."""
+    best, n_clusters = lloyd(sample, state), len(state)
+    for _ in range(2 * n_clusters + 4):
+        better = _swap_once(sample, best, rng) if n_clusters > 1 else None
+        if better is None:
+            break
+        best = better
+    return best.state
+
+
+def _swap_once(sample: Space, current: Solution, rng: np.random.Generator) -> Solution | None:
+    n_clusters, found = len(current.state), sample.nearest(current.state)
+    errors = np.bincount(found.label, found.distance * found.weight, n_clusters)
+    costs = np.bincount(found.label, (found.second - found.distance) * found.weight, n_clusters)
+    to_beat = errors.sum() * (1 - _SMALL_GAIN / n_clusters)
+    worst, cheapest = np.argsort(-errors), np.argsort(costs)
+    for cost_rank, error_rank in _SWAPS:
+        if error_rank >= n_clusters or cost_rank >= n_clusters - 1:
+            continue
+        split = worst[error_rank]
+        if errors[split] <= sample.rounding * sample.weight:
+            continue
+        state = current.state.copy()
+        moved = cheapest[cheapest != split][cost_rank]
+        state[[split, moved]] = _split(sample, found, split, state[split], rng)
+        trial = lloyd(sample, state, to_beat)
+        if trial.history[-1] < to_beat:
+            return trial
+    return None
+
+
+def _split(
+    sample: Space, found: Nearest, cluster: int, center: Array, rng: np.random.Generator
+) -> Array:
+    """Two centres in place of one: it and a far row, or else a cut through the middle."""
+    errors = found.distance * found.weight * (found.label == cluster)
+    candidates = sample.centers_at(sample.block.values[_choose(errors, rng, 4)])
+    gains = (errors - sample.distances(candidates) * found.weight).clip(0, None)
+    best = gains.sum(axis=1).argmax()
+    # With many features every row is far from every other, and a centre on one attracts no more.
+    attracted = np.count_nonzero(gains[best]) / np.count_nonzero(errors)
+    if attracted > 0.1 or gains[best].sum() > 0.05 * errors.sum():
+        return np.stack([center, candidates[best]])
+    offset = (candidates[best] - center) / 100
+    return np.stack([center - offset, center + offset])

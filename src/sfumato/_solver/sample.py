@@ -1,0 +1,85 @@
+"""Small weighted samples that stand for the data while the start is chosen."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sfumato._methods.geometry import Euclidean
+from sfumato._methods.rules import HARD
+from sfumato._methods.space import Space, nearest_in_block, one_pass
+from sfumato._sources.source import Block
+from sfumato._types import Array
+
+_Piece = tuple[Any, Array]  # rows and their weights
+
+
+def sample_size(n_clusters: int) -> int:
+    return max(4096, 64 * n_clusters)
+
+
+def is_small(space: Space, n_clusters: int) -> bool:
+    """Whether the start may as well see every row."""
+    return space.source.n_rows <= 2 * sample_size(n_clusters)
+
+
+def all_rows(space: Space) -> Space:
+    def whole(block: Block) -> list[_Piece]:
+        return [(block.values, np.ones(len(block)) if block.weights is None else block.weights)]
+
+    return _distinct(space, space.source.reduce(whole, list.__add__))
+
+
+def draw(space: Space, size: int, rng: np.random.Generator, pilot: Array | None = None) -> Space:
+    """About `size` rows, weighted to stand for all of them.
+
+    Rows are drawn in proportion to their weight. With `pilot` centres, half of the sample goes by
+    the distance from those instead, which keeps small, distant clusters.
+    """
+    geometry, seed = space.geometry, int(rng.integers(1 << 62))
+    error = 0.0 if pilot is None else one_pass(space.source, geometry, HARD, pilot)[0]
+    rate = size / space.weight / (2 if error else 1)
+
+    def from_block(block: Block) -> list[_Piece]:
+        rates: Any = rate
+        weights = block.weights
+        if pilot is not None and error:
+            found = nearest_in_block(geometry, pilot, block)
+            rates, weights = rate + found.distance * (size / 2 / error), found.weight
+        ends = None if weights is None else np.cumsum(rates * weights)
+        expected = rate * len(block) if ends is None else ends[-1]
+        # One draw from each stretch of equal chance: even cover of sorted and periodic data.
+        strata = np.arange(np.ceil(expected))
+        targets = strata + np.random.default_rng([seed, block.start]).random(len(strata))
+        targets = targets[targets < expected]
+        rows = (targets / rate).astype(np.intp) if ends is None else ends.searchsorted(targets)
+        rows = rows.clip(None, len(block) - 1)
+        return [(block.values[rows], 1 / np.broadcast_to(rates, len(block))[rows])]
+
+    return _distinct(space, space.source.reduce(from_block, list.__add__))
+
+
+def _distinct(space: Space, pieces: list[_Piece]) -> Space:
+    """Equal rows merged, in an order set by their values, so that row order cannot matter."""
+    stack = sparse.vstack if space.source.is_sparse else np.concatenate
+    to_host = space.geometry.ops.to_host
+    rows = stack([to_host(values) for values, _ in pieces]).astype(space.source.dtype, copy=False)
+    weights = np.concatenate([weights for _, weights in pieces])
+    if space.geometry.gaps or type(space.geometry) is not Euclidean:
+        weights = space.on(rows, weights).nearest(space.mean).weight  # Blank rows weigh nothing.
+    frame = space.geometry.frame
+    direction = np.sin(np.arange(1, rows.shape[1] + 1) ** 2.0)
+    if space.source.is_sparse:
+        keys = rows @ (direction * frame.scale)
+    else:
+        # Gaps take a value that no coordinate has.
+        comparable = (
+            np.fmax(frame.enter(rows), -np.pi) if space.geometry.gaps else frame.enter(rows)
+        )
+        keys = np.einsum("rf,f->r", comparable, direction)
+    order = np.flatnonzero(weights)
+    order = order[keys[order].argsort(kind="stable")]
+    ordered = rows[order] if space.source.is_sparse else comparable[order]
+    differs = np.asarray((ordered[1:] != ordered[:-1]).sum(axis=1)).ravel()
+    firsts = np.flatnonzero(np.r_[True, differs])
+    return space.on(rows[order[firsts]], np.add.reduceat(weights[order], firsts))

@@ -1,0 +1,1 @@
+"""Sources run a task over blocks of rows, and know nothing of clustering."""
