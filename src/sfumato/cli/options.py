@@ -17,7 +17,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sfumato.io.folder import OutputFolder
-from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
+from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod, TableFormat
 
 READING, COLUMNS, OUTPUT = "Reading the table", "Columns", "Output"
 
@@ -49,6 +49,7 @@ TablePath = Annotated[
 ]
 Scale = Annotated[ScaleMethod, Option(help="How to scale the columns.", rich_help_panel=COLUMNS)]
 Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these first.")]
+Format = Annotated[TableFormat, Option(help="Format of the memberships.", rich_help_panel=OUTPUT)]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the random start.")]
 
 _GROUPS: dict[type, dict[str, Any]] = {

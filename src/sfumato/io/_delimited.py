@@ -5,18 +5,19 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
-from sfumato.io._grid import HEAD_ROWS, Grid, Row, extent
+from sfumato.io._grid import HEAD_ROWS, Grid, Row, Types, extent
 from sfumato.io.options import ReadOptions
 
 FIRST_BLOCK_BYTES = 1 << 20
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 MAX_ROW_BYTES = 64 << 20
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -40,13 +41,13 @@ def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
     format["delimiter"] = delimiter
     head: list[Row] = list(islice(_rows(first, delimiter, 0), HEAD_ROWS))
 
-    def body(start: int, width: int, decimals: Collection[int]) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
         # The title and the header are blanked first, because they follow no rules.
-        frame = _parse(_blank_rows(first, delimiter, start), delimiter, width, (), 0)
+        frame = _parse(_blank_rows(first, delimiter, start), delimiter, width, {}, 0)
         yield frame[start:]
         done = frame.height
         for chunk in chunks:
-            frame = _parse(chunk, delimiter, width, decimals, done)
+            frame = _parse(chunk, delimiter, width, types, done)
             yield frame
             done += frame.height
 
@@ -59,6 +60,9 @@ def _utf8_blocks(stream: BinaryIO, encoding: str | None, format: dict[str, str])
     try:
         for size in sizes:
             block = stream.read(size)
+            if b"\0" not in block[:4096]:
+                # Whole lines hold whole characters, and need no cutting later.
+                block += stream.readline(FIRST_BLOCK_BYTES)
             # ASCII says nothing about the encoding, so the choice waits for other text.
             if decoder is None and (encoding or not block.isascii()):
                 format["encoding"] = encoding = encoding or _detect_encoding(block)
@@ -78,9 +82,12 @@ def _utf8_blocks(stream: BinaryIO, encoding: str | None, format: dict[str, str])
 def _detect_encoding(block: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    if len(block) >= FIRST_BLOCK_BYTES and b"\0" not in block:
-        block = block[: block.rfind(b"\n") + 1] or block  # Whole characters only.
-    match = from_bytes(block, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # The library looks at a few samples only, which in a table would hold nothing but digits.
+    if b"\0" not in block[:4096]:
+        cells = re.split(rb"[,;\t\n]", block)
+        block = b" ".join(cell for cell in cells if not cell.isascii())
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    match = next((m for m in matches if m.encoding == "utf_8"), matches.best())
     if match is None:
         raise ValueError(
             "this is not text in UTF-8, UTF-16, GBK or Windows-1252; "
@@ -190,29 +197,48 @@ def _blank_rows(chunk: bytes, delimiter: str, count: int) -> bytes:
     return b"\n" * count + b"".join(chunk.splitlines(keepends=True)[reader.line_num :])
 
 
-def _parse(
-    chunk: bytes, delimiter: str, width: int, decimals: Collection[int], done: int
-) -> pl.DataFrame:
+def _parse(chunk: bytes, delimiter: str, width: int, types: Types, done: int) -> pl.DataFrame:
     quoted = b'"' in chunk
-    if delimiter == " " and not quoted:
+    if delimiter == " " and not quoted and not _single_spaced(chunk):
         chunk = b"".join(b" ".join(line.split()) + b"\n" for line in chunk.splitlines())
     names = [str(n) for n in range(width)]
     lone_return = b"\r" in chunk and chunk.count(b"\r") != chunk.count(b"\r\n")
     padded_quotes = quoted and (delimiter == " " or f'{delimiter} "'.encode() in chunk)
     if not lone_return and not padded_quotes:
-        source = delimiter.join(names).encode() + b"\n" + chunk
-        for floats in (decimals, ()) if decimals else ((),):
-            schema = {
-                name: pl.Float64 if n in floats else pl.String for n, name in enumerate(names)
-            }
-            with suppress(pl.exceptions.PolarsError):
-                return pl.read_csv(source, separator=delimiter, schema=schema)
+        # Polars takes the width from the first line, so one that is not full needs a header.
+        short = chunk.count(delimiter.encode(), 0, chunk.find(b"\n") + 1) != width - 1 or width == 1
+        source = delimiter.join(names).encode() + b"\n" + chunk if short or quoted else chunk
+        if pl.Int64 in types.values() and _has_padded_number(chunk, delimiter):
+            types = {n: dtype for n, dtype in types.items() if dtype != pl.Int64}
+        for attempt in (types, {}) if types else ({},):
+            schema = {name: attempt.get(n, pl.String) for n, name in enumerate(names)}
+            with suppress(pl.exceptions.PolarsError, OSError):
+                return pl.read_csv(
+                    source, separator=delimiter, schema=schema, has_header=source is not chunk
+                )
     rows = []
     for number, row in enumerate(_rows(chunk, delimiter, done), done + 1):
         if len(row) > width and extent(row) > width:
             raise ValueError(too_wide(number, extent(row), width))
         rows.append(row[:width] + [""] * (width - len(row)))
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def _has_padded_number(chunk: bytes, delimiter: str) -> bool:
+    """Whether a cell starts like 007 or +86, which would not survive being an integer."""
+    text = np.frombuffer(b"\n" + chunk + b"\n", np.uint8)
+    before, cell, after = text[:-2], text[1:-1], text[2:]
+    starts = (before == ord(delimiter)) | (before <= ord('"'))
+    padded = (cell == ord("0")) & (after >= ord("0")) & (after <= ord("9"))
+    return bool((starts & (padded | (cell == ord("+")))).any())
+
+
+def _single_spaced(chunk: bytes) -> bool:
+    """Whether there is one space between cells and none elsewhere, as NumPy writes."""
+    if b"\t" in chunk or b"\r" in chunk:
+        return False
+    blank = np.frombuffer(chunk, np.uint8) <= ord(" ")
+    return not (blank[0] or (blank[1:] & blank[:-1]).any())
 
 
 def too_wide(row: int, cells: int, width: int) -> str:

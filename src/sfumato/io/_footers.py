@@ -16,7 +16,7 @@ _SUM = r"totals?|totale|sum|summe|gesamt|insgesamt"
 _MEAN = r"mean|average|avg|平均[值数]?|均值"
 _LABEL = rf"(?i)^\s*(?:(?P<certain>{_CERTAIN})|(?P<sum>{_SUM})|(?P<mean>{_MEAN}))\s*[:：]?\s*$"
 _FOOTNOTE = re.compile(
-    r"(?i)[#*]\s|(?:sources?|notes?|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
+    r"(?i)[#*]\s|```|(?:sources?|notes?|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
 )
 _TAIL_ROWS = 8
 
@@ -41,6 +41,14 @@ class Footers:
                 hits = words.str.contains(_LABEL) | (words == name)
                 labelled = dict(zip(where.filter(hits), words.filter(hits), strict=True)) | labelled
         tail = range(max(height - _TAIL_ROWS, 0), height) if last else range(0)
+        if not labelled and not tail:
+            for n, name in enumerate(self._names):
+                column = batch.numbers(name)
+                if np.isnan(float(column.sum())):
+                    column = column.drop_nans()
+                self._sums[n] += float(column.sum())
+                self._counts[n] += column.count()
+            return {}
         numbers = pl.DataFrame({name: batch.numbers(name) for name in self._names})
         values, cells = numbers.to_numpy(order="fortran"), pl.DataFrame(batch.cells)
         times = Counter(labelled.values())
@@ -61,12 +69,8 @@ class Footers:
 
     def _add_rows(self, values: Array) -> None:
         finite = np.isfinite(values)
-        if finite.all():
-            self._sums += values.sum(axis=0, dtype=float)
-            self._counts += len(values)
-        else:
-            self._sums += np.where(finite, values, 0).sum(axis=0, dtype=float)
-            self._counts += finite.sum(axis=0)
+        self._sums += np.where(finite, values, 0).sum(axis=0, dtype=float)
+        self._counts += finite.sum(axis=0)
 
     def _is_summary(self, label: str, row: tuple[object, ...], values: Array, alone: bool) -> bool:
         if sum(cell == name for cell, name in zip(row, self._names, strict=True)) > max(

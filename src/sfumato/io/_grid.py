@@ -1,12 +1,14 @@
 """The form in which every kind of file reaches the reader."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import polars as pl
 
 Row: TypeAlias = Sequence[str | None]
+
+Types: TypeAlias = Mapping[int, type[pl.DataType]]
 
 HEAD_ROWS = 1000
 BATCH_CELLS = 2_000_000
@@ -21,8 +23,9 @@ class Grid:
     head : list of rows
         The first rows as text, from which the layout is worked out. Empty for a typed file.
     body : callable
-        ``body(start, width, decimals)`` yields the rows from `start` on, empty ones included, in
-        frames of `width` columns. It may parse the columns numbered in `decimals` as floats.
+        ``body(start, width, types)`` yields the rows from `start` on, empty ones included, in
+        frames of `width` columns. It may parse the columns numbered in `types`, which the caller
+        fills as it learns about them, straight into those types.
     names : list of str, optional
         The column names of a typed file, which has no layout to work out. "" is no name.
     unclear_marks : dict
@@ -33,7 +36,7 @@ class Grid:
     """
 
     head: list[Row]
-    body: Callable[[int, int, Collection[int]], Iterator[pl.DataFrame]]
+    body: Callable[[int, int, Types], Iterator[pl.DataFrame]]
     format: dict[str, str]
     names: list[str] | None = None
     unclear_marks: dict[str, str] = field(default_factory=lambda: {".": ".", ",": "."})

@@ -11,7 +11,7 @@ from sfumato.io._grid import Row, extent
 from sfumato.io._numbers import is_missing, rough_number, tidy
 
 _TOP_ROWS = 40
-_SAMPLE_CELLS = 20_000
+_SAMPLE_CELLS = 4000
 _CORNER = re.compile(
     r"(?i)|.*\b(id|name)|gene|orf|probe|sample|object|item|country|region|city|year|time|date"
     r"|.*(名称|编号|姓名)|基因|样本|对象|地区|城市|省份|国家|年份|时间|日期|序号|项目|指标"
@@ -217,11 +217,8 @@ def _names(sample: _Sample, top: int) -> list[str]:
     if length == sample.usual_length - 1 < len(names) and (counts_up or not sample.numeric[0]):
         return ["", *names[:-1]]  # R writes no name above the row names.
     names[0] = names[0].removeprefix("# ")
-    if (
-        top
-        and sample.positions[top - 1] + 1 == sample.positions[top]
-        and sample.filled[top - 1] > 1
-    ):
+    touching = top and sample.positions[top - 1] + 1 == sample.positions[top]
+    if touching and sample.filled[top - 1] > 1 and sample.lengths[top - 1] <= length:
         # In a header of two rows, a merged cell keeps its text in the upper one.
         return [name or above for name, above in zip(names, sample.cells[top - 1], strict=True)]
     return names
@@ -231,6 +228,10 @@ def _has_units_row(sample: _Sample, top: int) -> bool:
     row = top + 1
     if row + 1 >= len(sample.cells) or sample.is_number[row].any() or not sample.numeric.any():
         return False
+    if re.fullmatch(r"-+", "".join(sample.cells[row])) and not any(
+        np.array(sample.cells[row])[~sample.numeric]
+    ):
+        return not sample.numeric.all()
     cells = [
         cell for cell, word in zip(sample.cells[row], sample.is_word[row], strict=True) if word
     ]

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 MISSING = frozenset(
@@ -16,6 +17,7 @@ MISSING = frozenset(
     }
 )
 
+_MISSING_PATTERN = f"(?i)^(?:{'|'.join(map(pl.escape_regex, sorted(MISSING)))})$"
 _CURRENCY = "[$€£¥]"
 _UNIT = (
     "[%$€£¥]|[kmμ]?g|[kcmμn]?m|[mμ]?[lL]|[mμ]g/[lL]|m?s|min|h|°[CF]?|k?Wh?|[kKMG]B|k?Hz|lbs?"
@@ -35,6 +37,8 @@ _WHOLE_PART = {
 _DIGITS = {
     mark: rf"^(?:{whole})(?:[{mark}][0-9]*)?{_EXPONENT}$" for mark, whole in _WHOLE_PART.items()
 }
+# A point that cannot be setting thousands apart.
+_CLEAR_POINT = re.compile(r"\.(?:[0-9]{1,2}(?:$|[eE])|[0-9]{4})|(?:^[-+]?0?|[0-9]{4})\.[0-9]")
 _SPELLED_CELL = re.compile(_SPELLED)
 _DIGITS_CELL = {mark: re.compile(pattern) for mark, pattern in _DIGITS.items()}
 
@@ -74,12 +78,15 @@ class NumberParser:
         See `Grid`.
     marks, units : dict
         Each column's decimal mark and unit, once a cell has shown it.
+    types : dict
+        The type of each column whose cells have so far been numbers as a program writes them.
     """
 
     decimal: str | None
     unclear_marks: dict[str, str]
     marks: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    types: dict[str, type[pl.DataType]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def parse(self, cells: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -88,10 +95,13 @@ class NumberParser:
         texts = {name: text for name, text in cells.items() if text.dtype == pl.String}
         casts = pl.DataFrame(list(texts.values())).cast(pl.Float64, strict=False)
         for (name, text), values in zip(texts.items(), casts, strict=True):
-            if values.null_count() == text.null_count() and self._is_plain(name, text, values):
+            if _all_parsed(text, values) and self._is_plain(name, text, values):
                 plain[name] = values.fill_null(float("nan"))
+                self._note_type(name, text)
+            elif (swapped := self._with_decimal_commas(name, text)) is not None:
+                plain[name] = swapped
             else:
-                spelled[name] = _split(text, values)
+                spelled[name] = _split(text)
                 self._learn(name, spelled[name])
         # Only now, because one column may settle the notation of another.
         parsed = {name: self._evaluate(name, parts) for name, parts in spelled.items()}
@@ -101,17 +111,34 @@ class NumberParser:
         """Whether the numbers are certain to mean what they would in a program."""
         if self.units.get(name):
             return False
-        if (self.decimal or self.marks.get(name)) != "." and text.str.contains(
-            ".", literal=True
-        ).any():
-            if self.decimal or name in self.marks:
-                return False
-            if text.str.contains(r"^[-+]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$").all():
+        mark = self.decimal or self.marks.get(name)
+        if mark is None and any(_CLEAR_POINT.search(cell or "") for cell in text[:8]):
+            self.marks[name] = "."
+        elif mark != "." and text.str.contains(".", literal=True).any():
+            if mark or not text.str.contains(_CLEAR_POINT.pattern).any():
                 return False
             self.marks[name] = "."
-        if values.count():
+        if name not in self.units and not np.isnan(values.to_numpy()).all():
             self.units[name] = ""
         return True
+
+    def _note_type(self, name: str, text: pl.Series) -> None:
+        cells = [cell for cell in text[:20] if cell]
+        if 2 * sum("." in cell for cell in cells) > len(cells):
+            self.types[name] = pl.Float64
+        elif cells and name not in self.marks and all(c.lstrip("-").isdecimal() for c in cells):
+            self.types[name] = pl.Int64
+        else:
+            self.types.pop(name, None)
+
+    def _with_decimal_commas(self, name: str, text: pl.Series) -> pl.Series | None:
+        """The numbers, if decimal commas are all that sets them apart from plain ones."""
+        if (self.decimal or self.marks.get(name)) != "," or self.units.get(name) != "":
+            return None
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if not _all_parsed(text, values) or text.str.contains(".", literal=True).any():
+            return None
+        return values.fill_null(float("nan"))
 
     def _learn(self, name: str, parts: pl.DataFrame) -> None:
         if "digits" not in parts or parts["digits"].count() == 0:
@@ -169,36 +196,35 @@ class NumberParser:
         return parts.select(value).to_series()
 
 
-def _split(text: pl.Series, plain: pl.Series) -> pl.DataFrame:
+def _all_parsed(text: pl.Series, values: pl.Series) -> bool:
+    """Whether every cell that gave no number is a missing value."""
+    if values.null_count() == text.null_count():
+        return True
+    failed = text.filter(values.is_null())
+    return all(cells.str.contains(_MISSING_PATTERN).all() for cells in (failed[:16], failed))
+
+
+def _split(text: pl.Series) -> pl.DataFrame:
     """Each cell's digits, sign and unit, and under "special" its NaN or infinity."""
     if not is_ascii(text):
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'")
-    text = text.str.strip_chars()
-    cell, number = pl.col("cell"), pl.col("number")
-    parts = pl.DataFrame({"cell": text, "number": plain}).with_columns(
-        special=pl.when(cell.str.to_lowercase().is_in(MISSING) | cell.is_null())
+    text, cell = text.str.strip_chars(), pl.col("cell")
+    parts = pl.DataFrame({"cell": text}).with_columns(
+        special=pl.when(cell.str.contains(_MISSING_PATTERN) | cell.is_null())
         .then(float("nan"))
-        .when(number.is_infinite())
-        .then(number)
+        .when(cell.str.contains(r"(?i)^[-+]?(?:inf|infinity|∞)$"))
+        .then(float("inf"))
     )
     if not text.str.contains(_SPELLED).any():
         return parts
-    if not text.str.contains(r"[^-0-9.,]|.-").any():
-        # Nothing but a sign and digits, as with decimal commas: capturing groups would be slow.
-        negative = cell.str.starts_with("-")
-        digits, unit = (
-            pl.when(cell.str.contains("[0-9]")).then(cell.str.strip_prefix("-")),
-            pl.lit(""),
-        )
-    else:
-        parts = parts.with_columns(cell.str.extract_groups(_SPELLED).struct.unnest())
-        signs = pl.col("open") + pl.col("sign") + pl.col("close")
-        negative = signs.is_in(["-", "()"])
-        digits = pl.when(negative | signs.is_in(["", "+"])).then("digits")
-        unit = pl.col("before") + pl.col("after")
+    parts = parts.with_columns(cell.str.extract_groups(_SPELLED).struct.unnest())
+    signs = pl.col("open") + pl.col("sign") + pl.col("close")
+    negative = signs.is_in(["-", "()"])
+    digits = pl.when(negative | signs.is_in(["", "+"])).then("digits")
+    unit = pl.col("before") + pl.col("after")
     sign = pl.when(negative).then(-1.0).otherwise(1.0)
     return parts.select("special", digits=digits, unit=unit, sign=sign)
 
 
 def is_ascii(text: pl.Series) -> bool:
-    return not text.str.contains(r"[^\x00-\x7f]").any()
+    return text.str.len_bytes().sum() == text.str.len_chars().sum()

@@ -1,6 +1,6 @@
 """Files whose columns have types: Parquet, NumPy and MATLAB."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from sfumato._types import Array
-from sfumato.io._grid import Grid, batch_rows
+from sfumato.io._grid import Grid, Types, batch_rows
 
 
 def parquet_grid(source: Path | BytesIO) -> Grid:
     scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
     names = scan.collect_schema().names()
 
-    def body(start: int, width: int, decimals: Collection[int]) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
         for frame in scan.collect_batches(chunk_size=batch_rows(width)):
             yield pl.DataFrame({str(n): column for n, column in enumerate(frame)})
 
@@ -64,7 +64,7 @@ def _array_grid(array: Array, format: dict[str, str]) -> Grid:
             f"a table is a 2-D array of real numbers; got shape {array.shape} of {array.dtype}"
         )
 
-    def body(start: int, width: int, decimals: Collection[int]) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
         for first in range(0, len(array), batch_rows(width)):
             block = np.asarray(array[first : first + batch_rows(width)])
             columns = [block[name] for name in fields] if fields else block.T

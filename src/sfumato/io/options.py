@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 ScaleMethod: TypeAlias = Literal["standard", "range", "max", "rows", "none"]
+TableFormat: TypeAlias = Literal["csv", "parquet"]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """The one table reader, for every command and every size of file."""
 
-import re
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BufferedReader, BytesIO
 from itertools import chain, pairwise
 from pathlib import Path
@@ -14,7 +13,7 @@ import polars as pl
 
 from sfumato.io._delimited import delimited_grid, too_wide
 from sfumato.io._footers import Footers
-from sfumato.io._grid import Grid, Row, extent
+from sfumato.io._grid import Grid, Types, extent
 from sfumato.io._layout import Layout, find_layout
 from sfumato.io._numbers import NumberParser
 from sfumato.io._spool import Spool
@@ -31,8 +30,6 @@ _SIGNATURES = {
     b"MATLAB 7.3 MAT-file": "mat",
 }
 _SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".mat": "mat"}
-_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?|")
-_FRACTION = re.compile(r"-?(0\.[0-9]+|[0-9]+\.(?![0-9]{3}$)[0-9]*[1-9][0-9]*)([eE][-+]?[0-9]+)?")
 
 
 def read_table(
@@ -101,17 +98,27 @@ def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[st
     spool: Spool[Batch] = Spool()
     table = Table(source, columns, 0, grid.format, notes, spool.__iter__)
     parser = NumberParser(options.decimal, grid.unclear_marks)
-    decimals = _decimal_columns(grid.head[layout.start :], table, verbatim, options.decimal)
-    parser.marks = {names[n]: "." for n in decimals}
+    types: dict[int, type[pl.DataType]] = {}
+    kept = _resolved(table, verbatim)
 
     def frames() -> Iterator[Batch]:
-        return _batches(grid, layout.start, names, decimals)
+        return _batches(grid, layout.start, names, types)
+
+    def parsed(batch: Batch) -> Batch:
+        batch.parsed = parser.parse(batch.cells)
+        types.clear()
+        types.update(
+            (n, parser.types[c]) for n, c in enumerate(names) if c in parser.types and c not in kept
+        )
+        return batch
 
     first = next(batches := frames(), None)
     batches = chain([first] if first else [], batches)
     has_text = first is not None and any(c.dtype == pl.String for c in first.cells.values())
     if has_text:
-        batches = _data_rows(batches, parser, names, notes, drop_empty=grid.names is None)
+        if grid.names is None:
+            batches = (batch for batch in map(_without_empty_rows, batches) if len(batch.rows))
+        batches = _without_footers(map(parsed, batches), names, notes)
     else:
         table.batches = frames  # Nothing to parse, so the file itself is the store.
     for batch in batches:
@@ -132,33 +139,17 @@ def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[st
     return table
 
 
-def _decimal_columns(
-    head: list[Row], table: Table, verbatim: Collection[str], decimal: str | None
-) -> set[int]:
-    """The columns that are plainly decimals, and so need not pass through text."""
-    if decimal == "," or len(head) < 20:
-        return set()
-    kept: list[str] = []
-    for text in verbatim:
-        try:
-            kept += table.resolve([text])
-        except ValueError:
-            continue  # The caller reports it, under the right option's name.
-    found = set()
-    for n, name in enumerate(table.names):
-        cells = [(row[n] or "").strip() for row in head[:50] if n < len(row)]
-        if (
-            name not in kept
-            and all(map(_DECIMAL.fullmatch, cells))
-            and any(map(_FRACTION.fullmatch, cells))
-        ):
-            found.add(n)
-    return found
+def _resolved(table: Table, lists: Collection[str]) -> set[str]:
+    names = set()
+    for text in lists:
+        with suppress(ValueError):  # The caller reports it, under the right option's name.
+            names.update(table.resolve([text]))
+    return names
 
 
-def _batches(grid: Grid, start: int, names: list[str], decimals: set[int]) -> Iterator[Batch]:
+def _batches(grid: Grid, start: int, names: list[str], types: Types) -> Iterator[Batch]:
     width = len(names)
-    for frame in grid.body(start, width, decimals):
+    for frame in grid.body(start, width, types):
         rows = range(start + 1, start + 1 + frame.height)
         if frame.width > width:
             for number, row in zip(rows, frame[:, width:].iter_rows(), strict=True):
@@ -185,26 +176,16 @@ def _storable(column: pl.Series) -> pl.Series:
     return column
 
 
-def _data_rows(
-    batches: Iterator[Batch],
-    parser: NumberParser,
-    names: list[str],
-    notes: list[str],
-    drop_empty: bool,
+def _without_footers(
+    batches: Iterator[Batch], names: list[str], notes: list[str]
 ) -> Iterator[Batch]:
-    """Parse the numbers in each batch, and leave out the rows that are not data."""
     footers, set_aside = Footers(names), []
-    if drop_empty:
-        batches = filter(lambda batch: len(batch.rows), map(_without_empty_rows, batches))
     for batch, following in pairwise(chain(batches, [None])):
         assert batch is not None
-        batch.parsed = parser.parse(batch.cells)
         found = footers.find(batch, last=following is None)
         set_aside += [f"row {batch.rows[row]} ({label})" for row, label in found.items()]
         if found:
-            batch = _keep(
-                batch, pl.repeat(True, len(batch.rows), eager=True).scatter(list(found), False)
-            )
+            batch = batch.filter(~np.isin(np.arange(len(batch.rows)), list(found)))
         yield batch
     if set_aside:
         more = f" and {len(set_aside) - 5} more" if len(set_aside) > 5 else ""
@@ -218,14 +199,4 @@ def _without_empty_rows(batch: Batch) -> Batch:
         empty &= blank.fill_null(True)
         if not empty.any():
             return batch
-    return _keep(batch, ~empty)
-
-
-def _keep(batch: Batch, wanted: pl.Series) -> Batch:
-    rows = batch.rows
-    numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-    cells, parsed = (
-        {name: column.filter(wanted) for name, column in columns.items()}
-        for columns in (batch.cells, batch.parsed)
-    )
-    return Batch(numbers[wanted.to_numpy()], cells, parsed)
+    return batch.filter(~empty.to_numpy())

@@ -31,7 +31,7 @@ _CLASS = re.compile(
     r"|variety|outcome)s?(?<!classes)|.*(类别|类型|标签|分类|组别|分组|种类|品种|性别|班级)|类|组"
 )
 _YEAR = re.compile(r"(.* )?(year|yr)( .*)?|.*(年份|年度)|年")
-_DATE_TEXT = re.compile(r"\d{1,4}[-/.年]\d{1,2}[-/.月]\d{1,4}")
+_DATE_TEXT = re.compile(r"\s*\d{1,4}([-/.年]\d{1,2}[-/.月]|[- ][A-Za-z]{3}[- ])\d{1,4}")
 _NAMING = ("identifier", "row number", "text")
 
 
@@ -80,7 +80,7 @@ def assign_roles(
         reasons = listing([f"{name} ({reason})" for name, reason in carried.items()])
         raise ValueError(
             f"{table.source} has no column of measurements: {reasons}. Name some with --columns, "
-            "or give --delimiter, --decimal or --header if the file was misread"
+            "or give --delimiter, --decimal, --header or --encoding if the file was misread"
         )
     naming = [name for name, reason in carried.items() if reason in _NAMING]
     return Roles(features, carried, ids[0] if ids else _best_name(table, naming))

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter, methodcaller
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,26 @@ class Batch:
     rows: range | Array
     cells: dict[str, pl.Series]
     parsed: dict[str, pl.Series]
+
+    @property
+    def row_numbers(self) -> Array:
+        rows = self.rows
+        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        """The same rows, at most `size` at a time."""
+        for start in range(0, len(self.rows), size):
+            rows = slice(start, start + size)
+            yield self._select(self.rows[rows], itemgetter(rows))
+
+    def filter(self, wanted: Array) -> "Batch":
+        return self._select(self.row_numbers[wanted], methodcaller("filter", pl.Series(wanted)))
+
+    def _select(self, rows: range | Array, pick: Callable[[pl.Series], pl.Series]) -> "Batch":
+        cells, parsed = (
+            {n: pick(c) for n, c in part.items()} for part in (self.cells, self.parsed)
+        )
+        return Batch(rows, cells, parsed)
 
     def numbers(self, name: str) -> pl.Series:
         """One column in the form of `parsed`, whatever its type."""
@@ -99,7 +120,8 @@ class Column:
             self.rising and values[0] >= self.maximum and (values[1:] >= values[:-1]).all()
         )
         if self.whole and not self.padded and cells.dtype == pl.String:
-            self.padded = bool(cells.str.contains(r"^\s*0[0-9]+\s*$").any())
+            # Comparing is far quicker than matching, and leaves few cells.
+            self.padded = bool(cells.filter(cells < "1").str.contains(r"^\s*0[0-9]+\s*$").any())
         self.minimum = min(self.minimum, float(values.min()))
         self.maximum = max(self.maximum, float(values.max()))
         while (self.n_numbers + len(values)) > _SAMPLE_SIZE * self._stride:

@@ -1,0 +1,1 @@
+"""The work behind `sfumato cluster`: `job` fits, `files` writes and `summary` describes."""

@@ -1,0 +1,112 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from sfumato.io.options import ColumnChoice
+from sfumato.io.reader import read_table
+from sfumato.io.roles import assign_roles, labelled_matrix, row_names
+
+N = 40
+RANDOM = np.random.default_rng(0)
+SCATTERED = RANDOM.choice(9000, N, replace=False) + 100
+CODES = RANDOM.integers(0, 3, N)
+DECIMALS = RANDOM.normal(size=N)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **writing):
+        path = tmp_path / "a.csv"
+        if isinstance(content, str):
+            path.write_text(content, encoding="utf-8")
+        else:
+            pl.DataFrame(content).write_csv(path, **writing)
+        return read_table(path)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        *(
+            (n, SCATTERED, "identifier")
+            for n in ["ID", "customerId", "order no.", "客户编号", "用户ID"]
+        ),
+        *((n, SCATTERED + 5_550_000, "phone number") for n in ["Phone", "tel_no", "联系电话"]),
+        *((n, SCATTERED + 100_000, "postcode") for n in ["ZIP", "postal code", "邮编"]),
+        *((n, CODES, "class label") for n in ["label", "Class", "target", "类别", "性别"]),
+        ("a", [f"{k:04}" for k in SCATTERED], "identifier"),
+        ("a", [f"1101011990030{k:04}{'X' if k % 9 == 0 else 1}" for k in SCATTERED], "identifier"),
+        ("a", SCATTERED + 13_800_000_000, "phone number"),
+        ("a", np.arange(N), "row number"),
+        ("a", RANDOM.permutation(N) + 1, "row number"),
+        ("a", 20240101 + CODES, "date"),
+        ("a", ["2024-01-31"] * N, "date"),
+        ("a", ["3 Jan 2024"] * N, "date"),
+        ("a", [f"A{k}" for k in SCATTERED], "text"),
+        ("a", [None] * N, "empty"),
+        # Measurements whose names or values come close.
+        *((n, SCATTERED, None) for n in ["paid", "humid", "number of visits", "phone_calls"]),
+        *((n, CODES, None) for n in ["phone", "电话次数", "children", "class size", "call number"]),
+        *((n, DECIMALS, None) for n in ["NO", "index", "target", "acid"]),
+        ("income", SCATTERED + 100_000, None),
+        ("revenue", SCATTERED * 1000 + 2_000_000_000, None),
+        ("year", 2007 + CODES, None),
+    ],
+)
+def test_reasons(read, name, values, reason):
+    roles = assign_roles(read({"x": DECIMALS, name: values}))
+    assert roles.carried.get(name) == reason
+    assert (name in roles.features) == (reason is None)
+
+
+def test_a_class_in_the_last_column_of_a_file_without_names(read):
+    table = read({"x": DECIMALS, "y": -DECIMALS, "z": CODES}, include_header=False)
+    assert assign_roles(table).carried == {"column_3": "class label"}
+
+
+def test_the_users_choice_wins(read):
+    table = read({"id": SCATTERED, "x": DECIMALS, "y": -DECIMALS, "z": 2 * DECIMALS})
+    roles = assign_roles(table, ColumnChoice(columns=["z,ID"], id=["x"]))
+    assert (roles.features, roles.id) == (["z", "id"], "x")
+    assert roles.carried == {"x": "identifier", "y": "not in --columns"}
+    assert assign_roles(table, ColumnChoice(exclude=["x..y"])).features == ["z"]
+    with pytest.raises(ValueError, match=r"--exclude: .* no column 'idd'. Did you mean 'id'"):
+        assign_roles(table, ColumnChoice(exclude=["x,idd"]))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("no,kind,site,x\n1,a,East,0.5\n2,a,West,1.5\n3,b,,2\n", ["East", "West", "3"]),
+        ("样本,x\n11,0.5\n12,1.5\n15,2\n", ["11", "12", "15"]),
+        ("x,y\n1.5,2\n3,4\n", ["1", "2"]),
+    ],
+)
+def test_row_names(read, content, names):
+    table = read(content)
+    assert row_names(table, assign_roles(table)) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",a,b,c\na,1,0.8,0.2\nb,0.8,1,0.4\nc,0.2,0.4,1\n", "abc"),
+        ("R,c,a,b\na,0.2,1,0.8\nb,0.4,0.8,1\nc,1,0.2,0.4\n", "abc"),
+        ("a,b,c\n1,0.8,0.2\n0.8,1,0.4\n0.2,0.4,1\n", "abc"),
+        ("a,1,0.8,0.2\nb,0.8,1,0.4\nc,0.2,0.4,1\n", "abc"),
+        (",4,7,5\n4,1,0.8,0.2\n7,0.8,1,0.4\n5,0.2,0.4,1\n", "475"),
+        ("R,1,2,3\n1,1,0.8,0.2\n2,0.8,1,0.4\n3,0.2,0.4,1\n", "123"),
+        ("1 0.8 0.2\n0.8 1 0.4\n0.2 0.4 1\n", "123"),
+    ],
+)
+def test_labelled_matrices(read, content, names):
+    labels, matrix = labelled_matrix(read(content))
+    assert labels == list(names)
+    assert matrix.tolist() == [[1, 0.8, 0.2], [0.8, 1, 0.4], [0.2, 0.4, 1]]
+
+
+def test_a_matrix_must_be_square(read):
+    with pytest.raises(ValueError, match="3 rows and 2 columns"):
+        labelled_matrix(read("a,b\n1,0.5\n0.5,1\n0.2,0.1\n"))
