@@ -22,8 +22,8 @@ def shared_folder():
     return Path(folder) if folder else None
 
 
-def seconds(job, budget=1.0):
-    """The best time of the calls that fit into `budget` seconds, and always of one call.
+def seconds(job, budget=1.0, calls=1):
+    """The best time of the calls that fit into `budget` seconds, and of at least `calls` calls.
 
     Callers warm up anything that compiles.
     """
@@ -33,7 +33,8 @@ def seconds(job, budget=1.0):
         job()
         stop = time.perf_counter()
         best = min(best, stop - start)
-        if stop > deadline:
+        calls -= 1
+        if stop > deadline and calls <= 0:
             return best
 
 
@@ -45,12 +46,14 @@ def seconds_per_iteration(fit, short, long):
     ran = {}
 
     def timed(limit):
-        return seconds(lambda: ran.update({limit: fit(limit)}), budget=0.6)
+        return seconds(lambda: ran.update({limit: fit(limit)}), budget=0.4, calls=2)
 
     fit(short)
     extra = timed(long) - timed(short)
     if ran[long] <= ran[short]:
         raise RuntimeError(f"the fit stopped after {ran[long]} iterations, too early to time")
+    if extra <= 0:
+        raise RuntimeError("the long fit was the quicker: is something else running?")
     return extra / (ran[long] - ran[short])
 
 

@@ -107,9 +107,11 @@ class CompiledOps:
     def fuzzy(
         self, distances: Array, weights: Array, m: float, for_sums: bool
     ) -> tuple[Array, float]:
-        out = self.empty(*distances.shape)
+        scratch = self.empty(len(distances) + 4, len(weights))
+        work, out = scratch[:4], scratch[4:]
+        work[0] = weights
         objective = compiled(loops.fuzzy_rule, "matrix int matrix float bool matrix", self.dtype)(
-            distances, len(weights), weights[None], m, for_sums, out
+            distances, len(weights), work, m, for_sums, out
         )
         return out, objective
 
@@ -133,8 +135,8 @@ class CompiledOps:
         # A tile fits the first-level cache if it can, and else the second.
         group = (c + d) * LANES_BYTES
         width = self._odd_lanes(min(max(_FIRST_CACHE // group, 16), _SECOND_CACHE // group))
-        scratch = self.empty(d + c + 1, width)
-        scratch[-1] = 1
+        scratch = self.empty(d + c + 4, width)
+        scratch[-4] = 1
         sums = np.zeros((c + 3, d + 2))
         arguments = "rows vector matrix float matrix float matrix matrix matrix sums"
         objective = compiled(loops.fused_pass, arguments, self.dtype)(
@@ -145,8 +147,8 @@ class CompiledOps:
             self._matrix(centers),
             m,
             scratch[:d],
-            scratch[d:-1],
-            scratch[-1:],
+            scratch[d:-4],
+            scratch[-4:],
             sums,
         )
         return objective, sums[:-3, :-2], sums[:-3, -1]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sfumato._kernels.compile import helper, inlined
-from sfumato._kernels.power import power
+from sfumato._kernels.power import exp2, log2
 from sfumato._kernels.simd import (
     absolute,
     filled,
@@ -19,6 +19,7 @@ from sfumato._kernels.simd import (
     load_down,
     maximum,
     minimum,
+    prefetch,
     select,
     store,
     total,
@@ -28,6 +29,7 @@ from sfumato._types import Array
 
 # Sums move to float64 after this many terms to a lane, which also keeps their operands in cache.
 _TERMS_PER_LANE = 36
+_WEIGHTS, _LEAST, _SHARE_SUM, _LOGS = range(4)
 
 
 @helper
@@ -53,14 +55,24 @@ def _at_most(index: int, last: int) -> int:
 
 
 @inlined
-def _against_centers(term: Any, tile: Array, width: int, centers: Array, out: Array) -> None:
-    """``out[k, j] = sum_f term(tile[f, j], centers[k, f])``, four centres at a time."""
+def _against_centers(
+    term: Any, tile: Array, width: int, centers: Array, out: Array, ahead: int, ahead_size: int
+) -> None:
+    """``out[k, j] = sum_f term(tile[f, j], centers[k, f])``, four centres at a time.
+
+    While the arithmetic leaves memory idle, it fetches `ahead_size` bytes at the address `ahead`.
+    """
+    steps = width // lane_count(tile) * ((centers.shape[0] + 3) // 4) * centers.shape[1]
+    stride = (ahead_size + steps - 1) // steps
     last = centers.shape[0] - 1
     for column in range(0, width, lane_count(tile)):
         for a in range(0, last + 1, 4):
             b, c, d = _at_most(a + 1, last), _at_most(a + 2, last), _at_most(a + 3, last)
             to_a = to_b = to_c = to_d = filled(tile, 0.0)
             for feature in range(centers.shape[1]):
+                if ahead_size:
+                    prefetch(ahead)
+                    ahead += stride
                 x = load(tile, feature, column)
                 to_a += term(x, item(centers, a, feature))
                 to_b += term(x, item(centers, b, feature))
@@ -93,60 +105,82 @@ def _product(x: Any, factor: float) -> Any:
     return x * factor
 
 
-@helper
 def squared_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
-    _against_centers(_square, tile, width, centers, out)
+    _against_centers(_square, tile, width, centers, out, 0, 0)
 
 
 def partial_squared_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
-    _against_centers(_square_or_gap, tile, width, centers, out)
+    _against_centers(_square_or_gap, tile, width, centers, out, 0, 0)
 
 
 def manhattan_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
-    _against_centers(_magnitude_or_gap, tile, width, centers, out)
+    _against_centers(_magnitude_or_gap, tile, width, centers, out, 0, 0)
 
 
 def matrix_product(tile: Array, width: int, matrix: Array, out: Array) -> None:
-    _against_centers(_product, tile, width, matrix, out)
+    _against_centers(_product, tile, width, matrix, out, 0, 0)
 
 
 @helper
 def fuzzy_rule(
-    distances: Array, width: int, weights: Array, m: float, for_sums: bool, out: Array
+    distances: Array, width: int, work: Array, m: float, for_sums: bool, out: Array
 ) -> float:
     """Write u, or ``weights * u^m`` if `for_sums`, and return the objective.
 
-    `out` may be `distances`. With r = (least distance) / distance, p = r^(1/(m-1)) and S = sum p:
-    u = p / S and u^m = p r / S^m, which takes one power for each entry and cannot overflow.
+    With r = (least distance) / distance, p = r^(1/(m-1)) and S = sum p: u = p / S and
+    u^m = p r / S^m, which takes one power for each entry and cannot overflow. `out` may be
+    `distances`. `work` has four rows, of which the first holds the weights.
     """
-    n_clusters = distances.shape[0]
+    lanes, n_clusters = lane_count(out), distances.shape[0]
     zero, one = filled(out, 0.0), filled(out, 1.0)
-    objective = widened(zero)
-    for column in range(0, width, lane_count(out)):
-        least = load(distances, 0, column)
+    takes_powers = m != 1 and m != 2
+    for column in range(0, width, lanes):
+        least, share_sum = load(distances, 0, column), zero
         for k in range(1, n_clusters):
             least = minimum(load(distances, k, column), least)
-        share_sum, damping = zero, one
-        if m == 1:
-            for k in range(n_clusters):
-                share = select(load(distances, k, column) == least, one - share_sum, 0.0)
-                share_sum += share
-                store(out, k, column, share)
-        else:
-            for k in range(n_clusters):
+        for k in range(n_clusters):
+            if m == 1:
+                ratio = select(load(distances, k, column) == least, one - share_sum, 0.0)
+            else:
                 # 0 / 0, for a row on the centre, is NaN and so becomes 1.
-                share = ratio = minimum(least / load(distances, k, column), 1.0)
-                if m != 2:
-                    share = power(ratio, 1 / (m - 1))
-                share_sum += share
-                store(out, k, column, share * ratio if for_sums else share)
-            damping = one / (share_sum * share_sum) if m == 2 else power(share_sum, -m)
-        damping *= load(weights, 0, column)
-        objective += widened(select(damping > 0.0, least * share_sum * damping, 0.0))
+                ratio = minimum(least / load(distances, k, column), 1.0)
+            share_sum += ratio
+            store(out, k, column, ratio * ratio if for_sums and m == 2 else ratio)
+        store(work, _LEAST, column, least)
+        store(work, _SHARE_SUM, column, zero if takes_powers else share_sum)
+    if takes_powers:
+        _raise_ratios(out, width, work, m, for_sums)
+    objective = widened(zero)
+    for column in range(0, width, lanes):
+        share_sum = load(work, _SHARE_SUM, column)
+        damping = exp2(load(work, _LOGS, column)) if takes_powers else one / (share_sum * share_sum)
+        damping *= load(work, _WEIGHTS, column)
+        cost = load(work, _LEAST, column) * share_sum * damping
+        objective += widened(select(damping > 0.0, cost, 0.0))
         factor = damping if for_sums else one / share_sum
         for k in range(n_clusters):
             store(out, k, column, load(out, k, column) * factor)
     return total(objective)  # type: ignore[no-any-return]
+
+
+@inlined
+def _raise_ratios(ratios: Array, width: int, work: Array, m: float, for_sums: bool) -> None:
+    """Turn r into p, or p r; leave S and log2(S^-m) in `work`.
+
+    Logarithms and powers have loops of their own: together their chain is too long for the CPU to
+    overlap one step with the next.
+    """
+    lanes = lane_count(ratios)
+    for k in range(ratios.shape[0]):
+        for column in range(0, width, lanes):
+            store(work, _LOGS, column, log2(load(ratios, k, column)) * (1 / (m - 1)))
+        for column in range(0, width, lanes):
+            ratio = load(ratios, k, column)
+            share = select(ratio == 0.0, 0.0, exp2(load(work, _LOGS, column)))
+            store(work, _SHARE_SUM, column, load(work, _SHARE_SUM, column) + share)
+            store(ratios, k, column, share * ratio if for_sums else share)
+    for column in range(0, width, lanes):
+        store(work, _LOGS, column, log2(load(work, _SHARE_SUM, column)) * -m)
 
 
 def two_nearest(distances: Array, width: int, out: Array) -> None:
@@ -215,12 +249,13 @@ def fused_pass(
     m: float,
     tile: Array,
     distances: Array,
-    weights: Array,
+    work: Array,
     sums: Array,
 ) -> float:
     """One Euclidean c-means pass over `rows`, a cache-sized tile at a time.
 
-    `row_weights` is empty when all are 1. `tile`, `distances` and `weights` are scratch space.
+    `row_weights` is empty when all are 1. `tile`, `distances` and `work` are scratch space,
+    with ones in the first row of `work`.
     """
     objective = 0.0
     for first in range(0, rows.shape[0], tile.shape[1]):
@@ -228,10 +263,12 @@ def fused_pass(
         width = load_tile(rows, first, count, origin, scale, tile)
         if row_weights.shape[0]:
             for column in range(count):
-                weights[0, column] = row_weights[first + column]
+                work[_WEIGHTS, column] = row_weights[first + column]
         for column in range(count, width):
-            weights[0, column] = 0
-        squared_distances(tile, width, centers, distances)
-        objective += fuzzy_rule(distances, width, weights, m, True, distances)
+            work[_WEIGHTS, column] = 0
+        size = count * rows.strides[0]
+        following = np.intp(rows.ctypes.data) + (first + count) * rows.strides[0]
+        _against_centers(_square, tile, width, centers, distances, following, size)
+        objective += fuzzy_rule(distances, width, work, m, True, distances)
         add_sums(distances, tile, width, sums)
     return objective

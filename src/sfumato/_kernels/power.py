@@ -1,4 +1,4 @@
-"""Branch-free log2, exp2 and powers on `Lanes`, good to a few units in the last place."""
+"""Branch-free log2 and exp2 on `Lanes`, good to a few units in the last place."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from sfumato._kernels.compile import by_precision, inlined
-from sfumato._kernels.simd import maximum, minimum, polynomial, reinterpreted, select
+from sfumato._kernels.compile import by_precision
+from sfumato._kernels.simd import maximum, minimum, polynomial, reinterpreted
 from sfumato._types import Array
 
 
@@ -60,9 +60,3 @@ def exp2(real: np.finfo[Any]) -> Any:
         return (fraction * polynomial(fraction, series) + 1.0) * whole_power
 
     return implementation
-
-
-@inlined
-def power(base: Any, exponent: float) -> Any:
-    """``base ** exponent`` for lanes that are not negative. A zero base gives zero."""
-    return select(base == 0.0, 0.0, exp2(log2(base) * exponent))

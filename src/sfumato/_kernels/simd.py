@@ -186,6 +186,20 @@ def store(typing: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Ask for the memory at an integer address to be cached. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+        # A read of data, into the second-level cache.
+        builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.none(types.intp), generate
+
+
+@_intrinsic
 def select(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where the comparison `mask` holds, else `other`. One of them may be a scalar."""
     lanes = chosen if isinstance(chosen, Lanes) else other
