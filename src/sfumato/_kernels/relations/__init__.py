@@ -1,0 +1,1 @@
+"""Kernels for large relations: composition, similarity and spanning trees."""

@@ -1,0 +1,116 @@
+"""Read a table or a matrix, and fit its hierarchy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from sfumato._types import Array
+from sfumato.cluster._hierarchical import HierarchicalClustering
+from sfumato.cluster.equivalence import EquivalenceClustering
+from sfumato.cluster.perturbation import PerturbationClustering
+from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
+from sfumato.io.reader import read_table
+from sfumato.io.roles import Roles, assign_roles, labelled_matrix, row_names
+from sfumato.io.scaling import Scaling
+from sfumato.io.table import Table
+from sfumato.relations.pairs import GivenPairs, TablePairs, pairs_of
+
+_AS_TABLE = "If its columns are measurements, give --similarity euclidean."
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What is clustered. `X` is the scaled table, or the similarity matrix if `roles` is None."""
+
+    table: Table
+    names: list[str]
+    X: Array
+    similarity: str
+    roles: Roles | None = None
+    scaling: Scaling | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def pairs(self, constant: float | None, decimals: int | None) -> GivenPairs | TablePairs:
+        """The similarities. An error names the entry by its row and column."""
+        columns = self.roles.features if self.roles else self.names
+        is_scaled = self.scaling and (self.scaling.method != "none" or self.scaling.log)
+        name = f"scaled {self.table.source}" if is_scaled else self.table.source
+        labels = self.names, columns
+        return pairs_of(self.X, self.similarity, constant, decimals, name=name, labels=labels)
+
+
+def load_objects(
+    path: Path,
+    reading: ReadOptions,
+    choice: ColumnChoice,
+    similarity: str | None,
+    scale: ScaleMethod,
+    log: Sequence[str],
+) -> Objects:
+    """Without a `similarity`, a table that has the form of a matrix is taken as one."""
+    table = read_table(path, reading, verbatim=[*choice.exclude, *choice.id])
+    about_columns = bool(choice.columns or choice.exclude or log)
+    if similarity == "precomputed":
+        if about_columns:
+            raise ValueError("--columns, --exclude and --log do not apply to a similarity matrix")
+        return Objects(table, *_matrix(table), similarity)
+    if similarity is None and not about_columns and (objects := _evident_matrix(table)):
+        return objects
+    roles = assign_roles(table, choice)
+    X = table.numbers(roles.features, allow_missing=False)
+    scaling = Scaling.fit(X, roles.features, scale, table.resolve(log, "--log"))
+    names = row_names(table, roles)
+    return Objects(table, names, scaling.apply(X, X), similarity or "euclidean", roles, scaling)
+
+
+def _matrix(table: Table) -> tuple[list[str], Array]:
+    """A matrix and its labels. Books often print only one triangle."""
+    names, R = labelled_matrix(table)
+    above = ~np.tri(len(R), dtype=bool)
+    for empty in (above, above.T):
+        if np.isnan(R[empty]).all():
+            R = np.where(empty, R.T, R)
+    return names, R
+
+
+def _evident_matrix(table: Table) -> Objects | None:
+    columns = list(table.columns.values())
+    if table.n_rows < 3 or len(columns) - table.n_rows not in (0, 1):
+        return None
+    if any(column.n_words for column in columns[-table.n_rows :]):
+        return None
+    names, R = _matrix(table)
+    symmetric = np.allclose(R, R.T, equal_nan=True)
+    if np.allclose(R.diagonal(), 1) and (symmetric or not (np.abs(R) > 1).any()):
+        note = f"The table was read as a similarity matrix. {_AS_TABLE}"
+    elif symmetric and not R.diagonal().any() and R.min() >= 0 and 0 < R.max() < np.inf:
+        R = 1 - R / R.max()
+        note = f"The table was read as distances D, with similarity 1 - D / max(D). {_AS_TABLE}"
+    else:
+        return None
+    objects = Objects(table, names, R, "precomputed", notes=[note])
+    try:
+        objects.pairs(None, None)
+    except ValueError as error:
+        raise ValueError(
+            f"{error}. The table looks like a similarity matrix. {_AS_TABLE}"
+        ) from None
+    return objects
+
+
+def fit(
+    objects: Objects,
+    method: str,
+    level: float | None,
+    n_clusters: int | None,
+    constant: float | None,
+    decimals: int | None,
+) -> HierarchicalClustering:
+    objects.pairs(constant, decimals)  # The estimator would name a bad entry by position only.
+    estimator = EquivalenceClustering if method == "closure" else PerturbationClustering
+    model = estimator(
+        objects.similarity, level=level, n_clusters=n_clusters, constant=constant, decimals=decimals
+    )
+    return model.fit(objects.X)

@@ -1,0 +1,108 @@
+"""What the two estimators that cut a fuzzy equivalence share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sfumato._checks import check_level
+from sfumato._types import Array
+from sfumato.cluster.inputs import read_rows
+from sfumato.cluster.parameters import check_count
+from sfumato.relations.chain import Chain
+from sfumato.relations.fitting import distortion
+from sfumato.relations.hierarchy import Hierarchy
+from sfumato.relations.pairs import GivenPairs, TablePairs, pairs_of
+
+
+class HierarchicalClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """Build a similarity, turn it into a fuzzy equivalence, and cut that at one level."""
+
+    def __init__(
+        self,
+        similarity: str = "euclidean",
+        *,
+        level: float | None = None,
+        n_clusters: int | None = None,
+        constant: float | None = None,
+        decimals: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.similarity = similarity
+        self.level = level
+        self.n_clusters = n_clusters
+        self.constant = constant
+        self.decimals = decimals
+        self.n_threads = n_threads
+
+    @abstractmethod
+    def _equivalence(self, pairs: GivenPairs | TablePairs) -> Chain: ...
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Build the hierarchy and cut it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_features), or (n, n) if the similarity is "precomputed"
+        y : ignored
+        """
+        self._check_parameters()
+        X = read_rows(self, X, reset=True)
+        pairs = self._pairs(X)
+        hierarchy = Hierarchy(self._equivalence(pairs), pairs.dtype)
+        self.hierarchy_, self.levels_ = hierarchy, hierarchy.levels
+        self.class_counts_, self.linkage_ = hierarchy.class_counts, hierarchy.linkage()
+        self.f_statistics_ = None if self.similarity == "precomputed" else hierarchy.f_statistics(X)
+        if self.level is not None:
+            self.level_ = float(self.level)
+        elif self.n_clusters is not None:
+            self.level_ = hierarchy.level_for(self.n_clusters)
+        else:
+            self.level_ = hierarchy.best_level(self.f_statistics_)
+        self.labels_ = hierarchy.cut(self.level_)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        return self
+
+    def cut(self, level: float) -> Array:
+        """Each object's class at `level`, shape (n,). Classes are numbered by first member."""
+        check_is_fitted(self)
+        return self.hierarchy_.cut(level)
+
+    def equivalence_matrix(self) -> Array:
+        """The highest level at which each pair of objects shares a class, shape (n, n)."""
+        check_is_fitted(self)
+        return self.hierarchy_.equivalence_matrix(self.n_threads)
+
+    def distortion(self, X: ArrayLike) -> float:
+        """The sum over i < j of (similarity - equivalence)^2, for the X that was given to `fit`."""
+        check_is_fitted(self)
+        pairs, hierarchy = self._pairs(read_rows(self, X, reset=False)), self.hierarchy_
+        if pairs.n != len(hierarchy.order):
+            raise ValueError(
+                f"X must hold the {len(hierarchy.order)} objects that were fitted, got {pairs.n}"
+            )
+        return distortion(pairs, Chain(hierarchy.order, hierarchy.links), self.n_threads)
+
+    def _check_parameters(self) -> None:
+        for name in ("n_clusters", "n_threads"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        if self.level is not None:
+            check_level(self.level)
+            if self.n_clusters is not None:
+                raise ValueError(
+                    f"Give level or n_clusters, not both; got {self.level} and {self.n_clusters}"
+                )
+
+    def _pairs(self, X: Array) -> GivenPairs | TablePairs:
+        names = getattr(self, "feature_names_in_", None)
+        labels = () if names is None else (range(len(X)), names.tolist())
+        options = self.constant, self.decimals, self.n_threads
+        return pairs_of(X, self.similarity, *options, labels=labels)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.similarity == "precomputed"
+        return tags

@@ -1,0 +1,66 @@
+"""Dynamic clustering by the nearest fuzzy equivalence."""
+
+from sfumato.cluster._hierarchical import HierarchicalClustering
+from sfumato.cluster.parameters import check_choice
+from sfumato.relations.chain import Chain
+from sfumato.relations.fitting import EXACT_UP_TO, least_squares_fit, minimax_fit
+from sfumato.relations.pairs import GivenPairs, TablePairs
+
+_FITS = {"squared": least_squares_fit, "largest": minimax_fit}
+
+
+class PerturbationClustering(HierarchicalClustering):
+    """Dynamic clustering: cut the fuzzy equivalence that is nearest to a similarity.
+
+    The transitive closure only raises degrees, so a few objects in between can join distinct
+    groups. This method seeks the equivalence with the least squared error instead. That is NP-hard:
+    the result is exact for up to 14 objects. Beyond, it is a heuristic one that starts from average
+    linkage and moves subtrees while the error falls, so it is never worse than average linkage.
+    It holds about 20 n^2 bytes.
+
+    The parameters and attributes are those of `EquivalenceClustering`, and these.
+
+    Parameters
+    ----------
+    loss : {"squared", "largest"}, default="squared"
+        "largest" minimises the largest error instead, exactly for any n. That has the classes of
+        the closure, at lower levels.
+
+    Attributes
+    ----------
+    exact_ : bool
+        True if the result is the proven optimum, False if it is heuristic.
+
+    Examples
+    --------
+    >>> model = PerturbationClustering(n_clusters=2).fit([[0], [1], [8], [10]])
+    >>> model.levels_, model.exact_
+    (array([1.  , 0.9 , 0.8 , 0.15]), True)
+    """
+
+    def __init__(
+        self,
+        similarity: str = "euclidean",
+        *,
+        level: float | None = None,
+        n_clusters: int | None = None,
+        loss: str = "squared",
+        constant: float | None = None,
+        decimals: int | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            similarity,
+            level=level,
+            n_clusters=n_clusters,
+            constant=constant,
+            decimals=decimals,
+            n_threads=n_threads,
+        )
+        self.loss = loss
+
+    def _equivalence(self, pairs: GivenPairs | TablePairs) -> Chain:
+        check_choice("loss", self.loss, _FITS)
+        chain = _FITS[self.loss](pairs)
+        self.exact_ = self.loss == "largest" or pairs.n <= EXACT_UP_TO
+        return chain

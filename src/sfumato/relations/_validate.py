@@ -1,0 +1,53 @@
+"""Checks of square relations and of similarity matrices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sfumato._checks import as_floats, check_degrees, entry_name, first_index, reaches, slack
+from sfumato._types import Array
+from sfumato.relations._blocks import is_large, map_slices
+
+
+def check_square(
+    values: ArrayLike, name: str, labels: Sequence[Sequence[Any]] = (), n_threads: int | None = None
+) -> tuple[Array, float]:
+    """A square matrix of degrees, and the largest difference between it and its transpose."""
+    R = as_floats(values, name, labels)
+    if R.ndim != 2 or R.shape[0] != R.shape[1] or R.size == 0:
+        raise ValueError(f"{name} must be a square matrix that is not empty, got shape {R.shape}")
+    if not is_large(R.size):
+        R = check_degrees(R, name, labels)
+        return R, float(np.abs(R - R.T).max())
+    from sfumato._kernels.relations import matrices
+
+    R = np.ascontiguousarray(R)
+    bands = map_slices(
+        lambda rows: matrices.inspect_band(R, rows.start, rows.stop), len(R), 128, n_threads
+    )
+    if not all(in_range for in_range, _ in bands):
+        R = check_degrees(R, name, labels)
+    return R, max(asymmetry for _, asymmetry in bands)
+
+
+def check_similarity(
+    values: ArrayLike, name: str, labels: Sequence[Sequence[Any]] = (), n_threads: int | None = None
+) -> Array:
+    """A reflexive, symmetric matrix of degrees. `labels` holds the names along each axis."""
+    R, asymmetry = check_square(values, name, labels, n_threads)
+    if not (ones := reaches(R.diagonal(), 1)).all():
+        (i,) = first_index(~ones)
+        raise ValueError(
+            f"{entry_name(name, (i, i), labels)} must be 1, got {R[i, i]}: a similarity is "
+            "reflexive. For distances D, give 1 - D / max(D)."
+        )
+    if asymmetry > slack(R.dtype):
+        for i, row in enumerate(R):
+            for j in np.flatnonzero(np.abs(row - R[:, i]) > slack(R.dtype)).tolist():
+                raise ValueError(
+                    f"A similarity must be symmetric, but {entry_name(name, (i, j), labels)} is "
+                    f"{R[i, j]} and {entry_name(name, (j, i), labels)} is {R[j, i]}"
+                )
+    return R
