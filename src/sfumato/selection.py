@@ -1,0 +1,253 @@
+"""Choosing the number of clusters."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _num_samples
+
+from sfumato._solver.sample import is_small
+from sfumato._types import Array
+from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.inputs import read_weights
+from sfumato.cluster.parameters import check_choice, check_count
+from sfumato.validity import HIGHER_IS_BETTER, Scores
+from sfumato.validity._measures import Measures
+from sfumato.validity._partition import is_precomputed, partition_of
+from sfumato.validity.indices import all_scores
+
+_EVEN_SAMPLE = 8192
+_SILHOUETTE_ROWS = 1000
+# Indices are steady long before centres are.
+_ROUGH_TOL = 1e-4
+# Scores are flat when the best is within this share of their median.
+_FLAT = 0.1
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The result of `select_n_clusters`. ``str()`` gives a table of the scores, and the notes.
+
+    Attributes
+    ----------
+    n_clusters : int
+    estimator
+        Fitted to all of X with that count and its own settings, its own m included.
+    scores : dict
+        For each count, its `validity.scores` and "smallest_gap", the least distance between two
+        centres. ``pandas.DataFrame(scores).T`` is the table.
+    index : str
+        The score that decided.
+    m : float or None
+        The fuzzifier at which the counts were compared.
+    flat : bool
+        Whether no count stands out.
+    at_edge : bool
+        Whether the best count is the largest tried, or the smallest and above 2.
+    skipped : dict
+        For each count that the data cannot support, the reason.
+    sample_size : int or None
+        The number of rows that the counts were compared on, or None if it was all of them.
+    """
+
+    n_clusters: int
+    estimator: Any
+    scores: dict[int, Scores]
+    index: str
+    m: float | None
+    flat: bool
+    at_edge: bool
+    skipped: dict[int, str]
+    sample_size: int | None
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know before trusting the choice, in sentences."""
+        notes = []
+        if self.flat:
+            notes.append("The scores are flat: other counts are about as good.")
+        if self.at_edge:
+            side = "more" if self.n_clusters == max(self.scores) else "fewer"
+            notes.append(f"The best count is at the edge of the range; try {side} clusters too.")
+        for reason in dict.fromkeys(self.skipped.values()):
+            counts = ", ".join(str(count) for count, why in self.skipped.items() if why == reason)
+            notes.append(f"Skipped {counts}: {reason}.")
+        if self.sample_size:
+            notes.append(f"The counts were compared on a sample of {self.sample_size:,} rows.")
+        return notes
+
+    def __str__(self) -> str:
+        names = list(dict.fromkeys(name for found in self.scores.values() for name in found))
+        width = max(map(len, names))
+        marked = (f"{'*' * (count == self.n_clusters)}{count}" for count in self.scores)
+        lines = ["n_clusters".ljust(width) + "".join(f"{count:>11}" for count in marked)]
+        for name in names:
+            values = (found.get(name, np.nan) for found in self.scores.values())
+            lines.append(name.ljust(width) + "".join(f"{value:>11.4g}" for value in values))
+        return "\n".join([f"{self.n_clusters} clusters, by {self.index}", *lines, *self.notes])
+
+
+class _Trial(NamedTuple):
+    """What the candidates are fitted to."""
+
+    X: Any
+    weights: Array | None
+    n_rows: int  # of all the data
+    n_distinct: int  # or an upper bound
+    is_sample: bool
+    mfuzz_m: float | None = None
+
+
+def select_n_clusters(
+    estimator: Any,
+    X: Any,
+    candidates: Iterable[int] = range(2, 12),
+    *,
+    index: str = "auto",
+    sample_weight: Any = None,
+) -> Selection:
+    """Fit each number of clusters at one m, and keep the count with the best index.
+
+    On large data the counts are compared on a weighted sample that keeps small, distant clusters,
+    and only the best is fitted in full. Some count always wins: `validity.structure` tells
+    whether there are clusters at all.
+
+    Parameters
+    ----------
+    estimator : a clusterer with the parameter `n_clusters`
+        It is cloned, not changed.
+    X : array, frame or sparse matrix of shape (n_samples, n_features)
+    candidates : iterable of int, default=range(2, 12)
+        Each at least 2. Counts that the data cannot support are skipped.
+    index : str, default="auto"
+        The name of an index of `sfumato.validity`.
+    sample_weight : array of shape (n_samples,), optional
+
+    Returns
+    -------
+    Selection
+    """
+    check_choice("index", index, ("auto", *HIGHER_IS_BETTER))
+    counts = _read_counts(candidates)
+    _check_estimator(estimator)
+    trial = _trial(estimator, X, sample_weight, counts[-1])
+    skipped = _unsupported(counts, trial)
+    fits = _fit_at_one_m(estimator, trial, [count for count in counts if count not in skipped])
+    scores = {count: _scores(fits[count], trial) for count in sorted(fits)}
+    index, merits = _merits(index, scores, estimator)
+    best = max(merits, key=merits.__getitem__)
+    winner = clone(estimator).set_params(n_clusters=best)
+    middle = float(np.median(list(merits.values())))
+    return Selection(
+        n_clusters=best,
+        estimator=_fit(winner, X, sample_weight),
+        scores=scores,
+        index=index,
+        m=getattr(fits[best], "m_", None),
+        flat=len(merits) > 2 and merits[best] - middle < _FLAT * abs(middle),
+        at_edge=len(counts) > 1 and (best == counts[-1] or best == counts[0] > 2),
+        skipped=skipped,
+        sample_size=_num_samples(trial.X) if trial.is_sample else None,
+    )
+
+
+def _read_counts(candidates: Iterable[int]) -> list[int]:
+    if isinstance(candidates, Integral | str) or not isinstance(candidates, Iterable):
+        raise TypeError(f"candidates must be counts, such as range(2, 12), got {candidates!r}.")
+    counts = sorted({check_count("Each candidate", count, 2) for count in candidates})
+    if not counts:
+        raise ValueError(f"candidates must hold at least one count, got {candidates!r}.")
+    return counts
+
+
+def _check_estimator(estimator: Any) -> None:
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise TypeError(f"estimator must be an instance, such as FuzzyCMeans(), got {estimator!r}.")
+    settings = estimator.get_params()
+    if "n_clusters" not in settings:
+        raise TypeError(f"{type(estimator).__name__} has no n_clusters to select.")
+    if not isinstance(settings.get("init", ""), str):
+        raise ValueError("init must name a start: given centres fix the number of clusters.")
+
+
+def _trial(estimator: Any, X: Any, sample_weight: Any, largest: int) -> _Trial:
+    if isinstance(estimator, CenteredClusterer) and not hasattr(estimator, "categorical"):
+        probe = clone(estimator)
+        probe.set_params(n_clusters=1)._check_parameters()
+        source, unit = probe._read(X, sample_weight, reset=True)
+        probe.set_params(n_clusters=min(largest, source.n_rows))
+        start = probe._start(probe._space(source), None)
+        rows, is_sample = start.sample.block, not is_small(start.space, probe.n_clusters)
+        m = probe._highest_m(source) if probe.m == "mfuzz" else None
+        if is_sample:
+            return _Trial(rows.values, rows.weights * unit, source.n_rows, len(rows), True, m)
+        return _Trial(X, sample_weight, source.n_rows, len(rows), False, m)
+    n_rows = _num_samples(X)
+    if n_rows <= _EVEN_SAMPLE or is_precomputed(estimator):
+        return _Trial(X, sample_weight, n_rows, n_rows, False)
+    chosen = np.sort(np.random.default_rng(0).choice(n_rows, _EVEN_SAMPLE, replace=False))
+    weights = read_weights(sample_weight, n_rows)[0]
+    weights = None if weights is None else weights[chosen]
+    return _Trial(_safe_indexing(X, chosen), weights, n_rows, _EVEN_SAMPLE, True)
+
+
+def _unsupported(counts: list[int], trial: _Trial) -> dict[int, str]:
+    """With nearly a cluster for each row, every index is at its best and means nothing."""
+    skipped = {}
+    for count in counts:
+        if count > trial.n_distinct:
+            skipped[count] = f"X has only {trial.n_distinct} distinct rows"
+        elif count > max(trial.n_rows // 2, 2) or count >= trial.n_rows:
+            skipped[count] = f"{trial.n_rows} rows are too few"
+    if len(skipped) == len(counts):
+        raise ValueError(f"Cannot compare {counts[0]} or more clusters: {skipped[counts[0]]}.")
+    return skipped
+
+
+def _fit(estimator: Any, X: Any, weights: Any) -> Any:
+    return estimator.fit(X) if weights is None else estimator.fit(X, sample_weight=weights)
+
+
+def _fit_at_one_m(estimator: Any, trial: _Trial, counts: list[int]) -> dict[int, Any]:
+    """An automatic m becomes the highest that keeps the centres of every count apart."""
+    own = estimator.get_params()
+    settings = {"callback": None, "verbose": False, "tol": max(own.get("tol", 0), _ROUGH_TOL)}
+    settings = {name: value for name, value in settings.items() if name in own}
+    if trial.mfuzz_m:
+        settings["m"] = trial.mfuzz_m
+
+    def fitted(count: int, **more: Any) -> Any:
+        candidate = clone(estimator).set_params(n_clusters=count, **settings, **more)
+        with warnings.catch_warnings(action="ignore"):  # The gaps show where centres merged.
+            return _fit(candidate, trial.X, trial.weights)
+
+    fits = {count: fitted(count) for count in counts}
+    if own.get("m") != "auto":
+        return fits
+    m = min(fit.m_ for fit in fits.values())
+    return {count: fit if fit.m_ == m else fitted(count, m=m) for count, fit in fits.items()}
+
+
+def _scores(fit: Any, trial: _Trial) -> Scores:
+    measures = Measures(partition_of(fit, trial.X, trial.weights), _SILHOUETTE_ROWS)
+    found = all_scores(measures)
+    if "xie_beni" in found:
+        found["smallest_gap"] = measures.smallest_gap()
+    return found
+
+
+def _merits(index: str, scores: dict[int, Scores], estimator: Any) -> tuple[str, dict[int, float]]:
+    """The index that decides, and its values with the sign that makes higher better."""
+    if index == "auto":
+        index = "fuzzy_silhouette" if is_precomputed(estimator) else "calinski_harabasz"
+    sign = 1 if HIGHER_IS_BETTER[index] else -1
+    merits = {count: sign * found[index] for count, found in scores.items() if index in found}
+    if not merits:
+        reason = next(iter(scores.values())).left_out[index]
+        raise ValueError(f"{index} is undefined for this {type(estimator).__name__}: {reason}.")
+    return index, merits

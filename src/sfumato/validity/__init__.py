@@ -1,0 +1,41 @@
+"""How good a fuzzy partition is, whether its clusters are real, and how two partitions agree."""
+
+from sfumato.validity._estimate import Estimate, Scores
+from sfumato.validity._rand import fuzzy_rand_index
+from sfumato.validity._structure import Structure, structure
+from sfumato.validity.indices import (
+    HIGHER_IS_BETTER,
+    calinski_harabasz,
+    davies_bouldin,
+    fukuyama_sugeno,
+    fuzzy_hypervolume,
+    fuzzy_silhouette,
+    kwon,
+    modified_partition_coefficient,
+    partition_coefficient,
+    partition_entropy,
+    scores,
+    simplified_fuzzy_silhouette,
+    xie_beni,
+)
+
+__all__ = [
+    "HIGHER_IS_BETTER",
+    "Estimate",
+    "Scores",
+    "Structure",
+    "calinski_harabasz",
+    "davies_bouldin",
+    "fukuyama_sugeno",
+    "fuzzy_hypervolume",
+    "fuzzy_rand_index",
+    "fuzzy_silhouette",
+    "kwon",
+    "modified_partition_coefficient",
+    "partition_coefficient",
+    "partition_entropy",
+    "scores",
+    "simplified_fuzzy_silhouette",
+    "structure",
+    "xie_beni",
+]

@@ -1,0 +1,99 @@
+"""The fuzzy silhouette (Campello and Hruschka 2006), a block of pairs at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sfumato._kernels.tile import Ops, Tile
+from sfumato._methods.space import Space, fill_tiles
+from sfumato._threads import ordered_map
+from sfumato._types import Array
+from sfumato.validity._partition import Partition, Sample, UndefinedIndexError
+
+_PAIRS_AT_ONCE = 1 << 17
+
+
+def leads(ops: Ops, memberships: Array) -> Array:
+    """Each row's largest membership minus its second."""
+    if len(memberships) == 1:
+        return np.asarray(memberships[0])
+    _, first, second = ops.two_nearest(np.negative(memberships, order="C"))
+    return np.asarray(second - first)
+
+
+def widths(own: Array, other: Array) -> Array:
+    """Silhouette widths, from the distances to a row's own cluster and to the nearest other."""
+    larger = np.maximum(own, other)
+    return np.asarray((other - own) / (larger + (larger == 0)))
+
+
+def coordinates(space: Space, rows: Any) -> Any:
+    """The rows as points whose Euclidean distances are the geometry's. Gaps stay NaN."""
+    geometry = space.geometry
+    if sparse.issparse(rows):
+        return geometry.tile(space.on(rows, None).block).features
+    return geometry.positions(geometry.enter(rows))
+
+
+def _squared_distances(points: Any) -> Callable[[slice], Array]:
+    """From some of the points to all of them; NaN for a pair that shares no feature."""
+    if sparse.issparse(points):
+        squares, others = points.multiply(points).sum(axis=1), points.T.tocsr()
+        return lambda rows: (points[rows] @ others).toarray() * -2 + squares + squares[rows, None]
+    observed = ~np.isnan(points)
+    if observed.all():
+        from scipy.spatial.distance import cdist
+
+        if points.shape[1] <= 4:
+            return lambda rows: cdist(points[rows], points, "sqeuclidean")
+        points = points - np.median(points, axis=0)
+        squares, ones = np.square(points).sum(axis=1), np.ones(len(points))
+        left = np.column_stack([-2 * points, squares, ones])
+        right = np.vstack([points.T, ones, squares])
+        return lambda rows: left[rows] @ right
+    seen, filled = observed.astype(np.float64), np.where(observed, points, 0)
+    left = np.hstack([-2 * filled, filled**2, seen]) * points.shape[1]
+    right = np.hstack([filled, seen, filled**2]).T
+
+    def partial_distances(rows: slice) -> Array:
+        shared = seen[rows] @ seen.T
+        return np.asarray(left[rows] @ right / np.where(shared > 0, shared, np.nan))
+
+    return partial_distances
+
+
+def pairwise_silhouette(partition: Partition, sample: Sample) -> float:
+    used, labels = np.unique(sample.labels, return_inverse=True)
+    if len(used) < 2:
+        raise UndefinedIndexError("all rows have the same label")
+    n_rows, weights = len(labels), sample.weights
+    members = (labels[:, None] == np.arange(len(used))) * weights[:, None]
+    # A row is not its own neighbour, but the equal rows that its weight counts are.
+    single = 1 if sample.size is None else 2 * weights.sum() / sample.size
+    itself, is_given = np.minimum(weights, single), partition.dissimilarities is not None
+    squared = None if is_given else _squared_distances(coordinates(partition.space, sample.rows))
+    step, sizes = max(_PAIRS_AT_ONCE // n_rows, 32), members.sum(axis=0)
+    found = []
+    for first in range(0, n_rows, step):
+        rows = slice(first, first + step)
+        lengths = sample.rows[rows].copy() if squared is None else squared(rows)
+        np.fill_diagonal(lengths[:, rows], 0)
+        counts = np.tile(sizes, (len(lengths), 1))
+        if partition.space.geometry.gaps:
+            counts = ~np.isnan(lengths) @ members
+        if squared is not None:
+            np.sqrt(np.fmax(lengths, 0, out=lengths), out=lengths)
+        own = np.arange(len(lengths)), labels[rows]
+        counts[own] -= itself[rows]
+        has_rows = counts > 1e-9 * sizes
+        means = np.where(has_rows, lengths @ members / np.where(has_rows, counts, 1), np.inf)
+        inside, means[own] = means[own], np.inf
+        outside = means.min(axis=1)
+        # A row that is alone in its cluster has width 0.
+        defined = np.isfinite(inside + outside)
+        found.append(widths(np.where(defined, inside, 0), np.where(defined, outside, 0)))
+    second, first_place = np.sort(sample.memberships, axis=0)[-2:]
+    lead = weights * (first_place - second)
+    return float(lead @ np.concatenate(found) / lead.sum()) if lead.any() else 0.0
