@@ -38,3 +38,10 @@ def cli(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(params=["arrays", "compiled"])
+def each_backend(request, monkeypatch):
+    """Run a test on the array primitives and on the compiled ones, whatever its size."""
+    limit = float("inf") if request.param == "arrays" else 0
+    monkeypatch.setattr("sfumato._kernels.choice.SMALL_JOB", limit)

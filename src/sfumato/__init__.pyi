@@ -23,3 +23,4 @@ from .cluster.relational import RelationalFuzzyCMeans as RelationalFuzzyCMeans
 from .io.model import load as load
 from .io.model import save as save
 from .selection import select_n_clusters as select_n_clusters
+from ._solver.fuzzifier import MergedCentersWarning as MergedCentersWarning

@@ -1,5 +1,6 @@
 """The c-means step: memberships from the state, then the state from the memberships."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +11,8 @@ from sfumato._methods.rules import Rule
 from sfumato._methods.space import Space, one_pass, sum_tiles
 from sfumato._types import Array
 
+_RADIUS_IN_SPREADS = 1000
+
 
 @dataclass
 class Alternation:
@@ -18,6 +21,7 @@ class Alternation:
     space: Space
     rule: Rule
     mass: Array = field(init=False)  # each cluster's total pull in the last step
+    _spread: float = field(default=math.inf, init=False)  # the typical length of those pulls
 
     @property
     def accelerable(self) -> bool:
@@ -29,6 +33,8 @@ class Alternation:
 
     def step(self, state: Array) -> tuple[float, Array]:
         objective, sums = one_pass(self.space.source, self.space.geometry, self.rule, state)
+        if mass := float(sums[0].sum()):
+            self._spread = (objective / mass) ** (1 / self.space.geometry.power)
         return objective, self._update(sums, state)
 
     def _update(self, sums: Sums, state: Array) -> Array:
@@ -45,11 +51,14 @@ class Alternation:
         return state
 
     def shift(self, old: Array, new: Array) -> float:
-        moves = self.space.geometry.positions(new - old)
+        moves = new - old
+        moves *= abs(moves) > 2 * self.precision * abs(new)  # Anything less is rounding.
+        moves = self.space.geometry.positions(moves)
         largest = float(np.einsum("kf,kf->k", moves, moves).max()) ** 0.5
-        # Working coordinates reach 1, so a move below their precision is rounding.
-        is_rounding = largest <= self.precision * min(1, 32 * self.space.radius)
-        return 0.0 if is_rounding or not self.space.radius else largest / self.space.radius
+        # One wild value can make the radius so large that every move would count as none.
+        radius = self.space.radius
+        unit = min(radius, max(_RADIUS_IN_SPREADS * self._spread, 1e-20 * radius))
+        return largest / unit if unit else 0.0
 
     def from_memberships(self, memberships: Array, state: Array) -> Array:
         """The state that (n_rows, n_clusters) memberships give. `state` is a first guess at it."""

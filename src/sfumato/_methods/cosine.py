@@ -62,6 +62,10 @@ class Cosine(Euclidean):
     def enter(self, points: Any) -> Array:
         return _unit_rows(super().enter(points))
 
+    @property
+    def rounding(self) -> float:
+        return (8 * float(np.finfo(self.ops.dtype).eps)) ** 2
+
     def to_user(self, distance: Any) -> Any:
         return distance / 2
 

@@ -125,6 +125,11 @@ class Euclidean:
     def from_length(self, length: float) -> float:
         return float(np.float64(length / self._unit) ** self.power)
 
+    @property
+    def rounding(self) -> float:
+        """The most that a row's distance from a centre placed on it can be."""
+        return 0.0
+
     def may_merge(self, m: float) -> bool:
         """Whether centres can be drawn together at this m.
 

@@ -82,5 +82,9 @@ class Mahalanobis(Euclidean):
         return self.ops.squared_distances(tile.extra, prepared)
 
     @property
+    def rounding(self) -> float:
+        return (8 * len(self.matrix) * float(np.finfo(self.ops.dtype).eps)) ** 2
+
+    @property
     def _unit(self) -> float:
         return self._size / self.frame.scale

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,13 +136,6 @@ class Space:
         assert isinstance(self.source, ArraySource)
         return self.source.whole
 
-    @cached_property
-    def rounding(self) -> float:
-        """Distances up to this are only the rounding of a mean or a normalisation."""
-        eps = float(np.finfo(self.geometry.ops.dtype).eps)
-        size = float(np.square(self.geometry.positions(self.mean)).sum()) ** 0.5
-        return float((4 * eps * max(self.radius, size)) ** self.geometry.power)
-
     def centers_at(self, rows: Any) -> Array:
         """The state with centres on these rows. The mean stands in for their gaps."""
         state = self.geometry.enter(rows)
@@ -181,7 +174,7 @@ class Space:
             distance, row = self.source.reduce(
                 partial(farthest, state), lambda a, b: b if b[0] > a[0] else a
             )
-            if distance <= self.rounding:
+            if distance <= geometry.rounding:
                 raise ValueError(
                     f"n_clusters={n_clusters} is more than the {len(state)} distinct rows of X "
                     "(rows with weight zero or no values do not count)."

@@ -47,4 +47,8 @@ class Anderson:
         self._gram[slot, :used] = self._gram[:used, slot] = products
         mix = np.linalg.solve(self._gram[:used, :used], np.einsum("ki,i->k", changes, residual))
         correction = np.einsum("k,ki->i", mix, self._image_changes[:used])
+        # Near a saddle the mix points back at it, against the plain step. Going as far the other
+        # way doubles the distance from the saddle with each pass.
+        if np.einsum("i,i->", correction, residual) > 0:
+            correction = -correction
         return np.asarray(image - correction.reshape(image.shape))

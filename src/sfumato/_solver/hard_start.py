@@ -38,7 +38,7 @@ def spread_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Arr
     assert weights is not None
     chosen = [sample.centers_at(rows[_choose(weights, rng, 1)])]
     errors = sample.distances(chosen[0])[0] * weights
-    while len(chosen) < n_clusters and errors.sum() > sample.rounding * sample.weight:
+    while len(chosen) < n_clusters and errors.sum() > sample.geometry.rounding * sample.weight:
         candidates = sample.centers_at(rows[_choose(errors, rng, 2 + int(math.log(n_clusters)))])
         outcomes = np.minimum(sample.distances(candidates) * weights, errors)
         best = outcomes.sum(axis=1).argmin()
@@ -80,7 +80,7 @@ def _swap_once(sample: Space, current: Solution, rng: np.random.Generator) -> So
         if error_rank >= n_clusters or cost_rank >= n_clusters - 1:
             continue
         split = worst[error_rank]
-        if errors[split] <= sample.rounding * sample.weight:
+        if errors[split] <= sample.geometry.rounding * sample.weight:
             continue
         state = current.state.copy()
         moved = cheapest[cheapest != split][cost_rank]

@@ -35,7 +35,9 @@ def densest_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Sp
 def noise_distance(sample: Space, state: Array) -> float:
     """Three times the median length from a row to its nearest centre, as a working distance."""
     found = sample.nearest(state)
-    off_center = found.distance > sample.rounding
+    off_center = (
+        found.distance > (8 * np.finfo(sample.geometry.ops.dtype).eps) ** sample.geometry.power
+    )
     if not off_center.any():
         return float((sample.radius or 1) ** sample.geometry.power)
     median = _weighted_quantile(found.distance[off_center], found.weight[off_center], 0.5)

@@ -10,13 +10,16 @@ import numpy as np
 
 from sfumato._methods.alternation import Alternation
 from sfumato._methods.manhattan import Manhattan, Medians
-from sfumato._methods.rules import Fuzzy, Noise
-from sfumato._methods.space import Space
+from sfumato._methods.rules import HARD, Fuzzy, Noise
+from sfumato._methods.space import Space, one_pass
 from sfumato._solver import fuzzifier, hard_start, noise, sample
 from sfumato._solver.loop import Solution, solve
 from sfumato._types import Array
 
 STARTS = ("auto", "k-means++", "random", "random-memberships")
+_OTHER_STARTS = ("random-memberships", "k-means++", "random")
+_ROUGH_STEPS, _ROUGH_TOL = 100, 1e-3
+_HARD_ERROR_SLACK = 1.1
 
 
 class Fit(NamedTuple):
@@ -94,9 +97,13 @@ class Start:
         return self._drawn("auto")
 
     def _stays_apart(self, m: float) -> bool:
-        return not self.space.geometry.may_merge(m) or fuzzifier.stays_apart(
-            self.method(self.sample, m), self.reference
-        )
+        if not (self.space.geometry.may_merge(m) and self._sample_suffices):
+            return True
+        return fuzzifier.stays_apart(self.method(self.sample, m), self.reference)
+
+    @property
+    def _sample_suffices(self) -> bool:
+        return self.sample.source.n_rows >= self.n_clusters
 
     @cached_property
     def _chosen_m(self) -> float:
@@ -111,13 +118,29 @@ class Start:
         if self.kind != "auto":
             return method, self._drawn(self.kind)
         state, self._started = self._drawn("auto") if self._started else self.reference, True
-        if not sample.is_small(self.space, self.n_clusters) and method.rule.m > 1:
+        is_large = not sample.is_small(self.space, self.n_clusters)
+        if is_large and method.rule.m > 1 and self._sample_suffices:
             state = self._warmed(self.method(self.sample, method.rule.m), state)
         return method, state
 
     def _warmed(self, method: Alternation, state: Array) -> Array:
         """Passes over the sample are nearly free, and spare passes over the data."""
-        return solve(method, state, 100, 1e-3).state
+        best = solve(method, state, _ROUGH_STEPS, _ROUGH_TOL)
+        if self.space.geometry.may_merge(method.rule.m):
+            return best.state
+        # The best hard start is not always in the best fuzzy basin, so large data tries others.
+        # The fuzzy objective alone would trade a small, distant cluster for a split of a large one.
+        allowed_error = _HARD_ERROR_SLACK * self._hard_error(best.state)
+        affordable = self.space.source.n_rows // (8 * sample.sample_size(self.n_clusters))
+        for kind in _OTHER_STARTS[:affordable]:
+            other = solve(method, self._drawn(kind), _ROUGH_STEPS, _ROUGH_TOL)
+            is_better = other.history[-1] < best.history[-1] * (1 - _ROUGH_TOL)
+            if is_better and self._hard_error(other.state) <= allowed_error:
+                best = other
+        return best.state
+
+    def _hard_error(self, state: Array) -> float:
+        return one_pass(self.sample.source, self.sample.geometry, HARD, state)[0]
 
     def fit(self, run: Run) -> Fit:
         """Run from the next start. Centres that merge lower an automatic m, or else warn."""
@@ -143,6 +166,8 @@ class Start:
         gap = fuzzifier.smallest_gap(self.space, fit.solution.state)
         # At most the mean distance from a row to its nearest centre; this test needs no sample.
         spread = fit.solution.history[-1] / self.space.weight * math.pow(self.n_clusters, m - 1)
-        if gap > 0.2 * min(spread ** (1 / power), self.space.radius):
+        spread, radius = min(spread ** (1 / power), self.space.radius), self.space.radius
+        # With every row on a centre, the reference tells whether there are enough distinct rows.
+        if gap > 0.2 * spread > 1e-5 * radius:
             return False
         return gap <= fuzzifier.KEPT_GAP / 2 * fuzzifier.smallest_gap(self.space, self.reference)

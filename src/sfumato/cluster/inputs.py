@@ -114,7 +114,8 @@ def read_centers(init: Any, n_clusters: int, n_features: int) -> Array:
 def _is_mapped(rows: Any) -> bool:
     while isinstance(rows, np.ndarray):
         if isinstance(rows, np.memmap) and rows.filename is not None:
-            return True
+            # joblib maps arrays that were in memory to hand them to its workers.
+            return "joblib_memmapping_folder" not in str(rows.filename)
         rows = rows.base
     return False
 
