@@ -113,6 +113,12 @@ SAVES = {
     "total and mean": text([*ROWS, TOTAL, ["Average", "", *VALUES.mean(axis=0).round(2)]]),
     "chinese total": text([*ROWS, ["合 计", "", 22159.25, "", ""]]).encode("gbk"),
     "total on top": text([["总计", *TOTAL[1:]], *ROWS]),
+    "english total on top": text([TOTAL, *ROWS]),
+    "national total on top": text([["全国", *TOTAL[1:]], *ROWS]),
+    "wordy total": text([*ROWS, ["Total (6 shops)", *TOTAL[1:]]]),
+    "total of other figures": text([*ROWS, ["Total:", "", 5, "", ""]]),
+    "full-width commas": text(delimiter="，"),
+    "fortran": text(delimiter=" ", number=lambda v: f"{v:E}".replace("E", "D")),
     "unlabelled total": text([*ROWS, ["", *TOTAL[1:]]]),
     "subtotals": text(
         [*ROWS[:3], ["Total", "", *VALUES[:3].sum(0)], *ROWS[3:], ["Total", "", *VALUES[3:].sum(0)]]
@@ -172,10 +178,15 @@ def test_what_was_set_aside_is_said(read):
     assert "row 9 (Total)" in notes
 
 
-@pytest.mark.parametrize("label", ["Total", "average", "name"])
-def test_a_row_that_only_sounds_like_a_summary_stays(read, label):
-    rows = [[label, *ROWS[0][1:]], *ROWS[1:], [label, *ROWS[1][1:]]]
-    assert read(text(rows)).n_rows == 7
+@pytest.mark.parametrize("label", ["Total", "average", "name", "World"])
+@pytest.mark.parametrize("positions", [[0], [4], [0, 5]])
+def test_a_row_that_only_sounds_like_a_summary_stays(read, label, positions):
+    rows = [[label, *row[1:]] if n in positions else row for n, row in enumerate(ROWS)]
+    assert read(text(rows)).n_rows == 6
+
+
+def test_one_column_of_decimal_commas(read):
+    assert measurements(read("x\n1,5\n2\n3,25\n")).tolist() == [[1.5], [2], [3.25]]
 
 
 @pytest.mark.parametrize("gap", ["", "NA", "n/a", "NaN", "null", "-", "?", "#DIV/0!", "缺失", " "])
@@ -198,6 +209,7 @@ NAMED = [[f"Y{n}", *row] for n, row in enumerate(BELOW)]
         (["Land", "2019", "2021", "2024"], NAMED),
         (["gene", "0h", "2h", "24h"], NAMED),
         (["gene", "08:00", "09:00", "12:00"], NAMED),
+        (["#", "a", "b", "c"], NAMED),
         (["2022", "2021", "2020"], BELOW),
         (["0", "1", "2"], BELOW),
         (["2023", "2024", "growth"], BELOW),
@@ -269,6 +281,7 @@ def test_percentages_are_fractions_as_in_a_workbook(read):
         ("a,b\n1,2 kg\n3,400 g\n6,7 kg\n", {}, "row 3, column 'b': '400 g'"),
         ("a;b\n1,5;2\n2.5;4\n6,25;7\n", {}, "row 3, column 'a': '2.5'"),
         ("a,b\n1,2\n3,-inf\n6,7\n", {}, "row 3, column 'b': the value is infinite"),
+        ("n,a,b\nx,<0.1,<0.2\ny,1,2\nz,3,4\nw,2,2\n", {}, "row 2, column 'a': '<0.1'"),
         ("a,b\nx,y\n", {}, "no column of measurements"),
         ("a,b\n1,2\n".encode("utf-16-le"), {}, "--encoding"),
         (bytes(range(256)) * 4, {}, "--encoding"),

@@ -37,6 +37,12 @@ def test_parquet_in_batches(tmp_path):
     assert pl.read_parquet(tmp_path / "a.parquet").rows() == [r for f in frames for r in f.rows()]
 
 
+def test_parquet_passes_on_an_error_in_a_later_batch(tmp_path):
+    frames = (pl.DataFrame({"x": [1 / k]}) for k in (2, 1, 0))
+    with pytest.raises(ZeroDivisionError):
+        write_parquet(tmp_path / "a.parquet", frames)
+
+
 def test_results_keep_their_names_beside_the_input():
     carried = {name: pl.Series([name]) for name in ("cluster", "cluster_input", "a")}
     joined = beside(carried, pl.DataFrame({"cluster": [0]}))

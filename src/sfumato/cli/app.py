@@ -1,5 +1,7 @@
 """The `sfumato` program: finds the commands and turns bad input into exit status 2."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import signal
@@ -46,6 +48,11 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        # The process is ours. Collecting garbage among freshly imported modules, and again on
+        # the way out, would take a quarter of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not lose the user a finished result.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -47,10 +47,18 @@ TablePath = Annotated[
         show_default=False,
     ),
 ]
-Scale = Annotated[ScaleMethod, Option(help="How to scale the columns.", rich_help_panel=COLUMNS)]
+Scale = Annotated[
+    ScaleMethod,
+    Option(
+        "--scale",
+        metavar="HOW",
+        help="standard, range, max, rows or none.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these first.")]
 Format = Annotated[TableFormat, Option(help="Format of the memberships.", rich_help_panel=OUTPUT)]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of the random start.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random start.")]
 
 _GROUPS: dict[type, dict[str, Any]] = {
     ReadOptions: {

@@ -37,6 +37,8 @@ def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
     if hint := re.match(rb'"?sep=([ -~\t])"?\r?\n', first):
         # Excel's own way to declare a delimiter. Excel does not count it as a row.
         delimiter, first = delimiter or hint[1].decode(), first[hint.end() :]
+    if delimiter is None and _has_chinese_commas(first):
+        first, chunks = _plain_commas(first), map(_plain_commas, chunks)
     delimiter = delimiter or _sniff_delimiter(first)
     format["delimiter"] = delimiter
     head: list[Row] = list(islice(_rows(first, delimiter, 0), HEAD_ROWS))
@@ -135,9 +137,25 @@ def _given_delimiter(given: str | None) -> str | None:
     return delimiter
 
 
+def _has_chinese_commas(chunk: bytes) -> bool:
+    """Whether the rows were typed with full-width commas between the cells."""
+    lines = chunk[:4096].splitlines()[1:6]
+    between_numbers = re.compile("，[-0-9]".encode())
+    return bool(lines) and all(
+        between_numbers.search(line) and not re.search(rb"[,;\t]", line) for line in lines if line
+    )
+
+
+def _plain_commas(chunk: bytes) -> bytes:
+    return chunk.replace("，".encode(), b",")
+
+
 def _sniff_delimiter(chunk: bytes) -> str:
     """The delimiter that gives the most rows one width, and leaves the fewest cells in a muddle."""
     sample = chunk[: chunk.find(b"\n", 1 << 16) + 1 or None]
+
+    if re.fullmatch(rb"[^\d,;\t\n][^,;\t\n]*\n(?:-?\d+(?:,\d+)?(?:\r?\n|$))+", sample):
+        return ";"  # One name above one column, whose commas are decimal.
 
     def merit(delimiter: str) -> tuple[bool, int, bool]:
         rows: list[list[str]] = []
@@ -149,7 +167,7 @@ def _sniff_delimiter(chunk: bytes) -> str:
         cells = [cell for row in rows[-20:] for cell in row[:50]]
         if delimiter == " ":
             # Most text has spaces. They are a delimiter only if they set numbers apart.
-            apart = sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", c)) for c in cells)
+            apart = sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+([eED][-+]?\d+)?", c)) for c in cells)
             if apart < len(cells) / 4:
                 return False, 0, False
         muddled = sum(bool(re.search(r"[;\t]|\d +[-+]?\d", cell.strip())) for cell in cells)

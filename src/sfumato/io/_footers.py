@@ -14,7 +14,10 @@ from sfumato.io.table import Batch
 _CERTAIN = r"grand ?totals?|sub-? ?totals?|.{0,12}(?:合\s*计|总\s*计|小\s*计)|总和|汇总|合計|總計"
 _SUM = r"totals?|totale|sum|summe|gesamt|insgesamt"
 _MEAN = r"mean|average|avg|平均[值数]?|均值"
-_LABEL = rf"(?i)^\s*(?:(?P<certain>{_CERTAIN})|(?P<sum>{_SUM})|(?P<mean>{_MEAN}))\s*[:：]?\s*$"
+_WHOLE = r"total\b.{1,30}|all|overall|world|全国|全省|全市|全部"
+_LABEL = (
+    rf"(?i)^\s*(?:(?P<certain>{_CERTAIN})|(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_WHOLE})\s*[:：]?\s*$"
+)
 _FOOTNOTE = re.compile(
     r"(?i)[#*]\s|```|(?:sources?|notes?|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
 )
@@ -52,14 +55,18 @@ class Footers:
         numbers = pl.DataFrame({name: batch.numbers(name) for name in self._names})
         values, cells = numbers.to_numpy(order="fortran"), pl.DataFrame(batch.cells)
         times = Counter(labelled.values())
+        final_data = max(
+            (r for r in tail if r not in labelled and np.isfinite(values[r]).any()),
+            default=tail.start - 1,
+        )
         found, done = {}, 0
         for row in sorted({*labelled, *tail}):
             self._add_rows(values[done:row])
             done = row
             label = labelled.get(row)
             if label is not None:
-                alone = row in tail and times[label] == 1
-                is_footer = self._is_summary(label, cells.row(row), values[row], alone)
+                closing = last and row > final_data and times[label] == 1
+                is_footer = self._is_summary(label, cells.row(row), values[row:], closing, last)
             else:
                 label, is_footer = self._unlabelled(cells.row(row), values[row], row == height - 1)
             if is_footer:
@@ -72,7 +79,10 @@ class Footers:
         self._sums += np.where(finite, values, 0).sum(axis=0, dtype=float)
         self._counts += finite.sum(axis=0)
 
-    def _is_summary(self, label: str, row: tuple[object, ...], values: Array, alone: bool) -> bool:
+    def _is_summary(
+        self, label: str, row: tuple[object, ...], rest: Array, closing: bool, last: bool
+    ) -> bool:
+        """`rest` holds the numbers from that row on. `closing`: no data follow, nor a namesake."""
         if sum(cell == name for cell, name in zip(row, self._names, strict=True)) > max(
             len(row) / 2, 1
         ):
@@ -80,13 +90,18 @@ class Footers:
         match = re.match(_LABEL, label)
         if match is None:
             return False
-        given = np.isfinite(values)
+        values, given = rest[0], np.isfinite(rest[0])
         if match["mean"]:
             means = self._sums / np.maximum(self._counts, 1)
-            return bool(alone and given.any() and _close(values, means, 0.02)[given].all())
-        part = self._sums - self._sums_at_subtotal
-        adds_up = (_close(values, self._sums) | _close(values, part))[given]
-        if match["certain"] or alone or (given.any() and 2 * adds_up.sum() > given.sum()):
+            return bool(closing and given.any() and _close(values, means, 0.02)[given].all())
+        adds_up = _close(values, self._sums) | _close(values, self._sums - self._sums_at_subtotal)
+        if not self._counts.any() and len(rest) > 2:
+            # A total on top. Rows of later batches are yet to be added.
+            below = np.where(np.isfinite(rest[1:]), rest[1:], 0).sum(axis=0)
+            adds_up = _close(values, below, 0.02) if last else (values > below) & (below > 0)
+        proven = 2 * adds_up[given].sum() > given.sum() and values[given].any()
+        leads = not given[: row.index(label)].any()
+        if match["certain"] or proven or (match["sum"] and closing and leads):
             self._sums_at_subtotal = self._sums.copy()
             return True
         return False

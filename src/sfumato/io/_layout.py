@@ -118,8 +118,9 @@ def _find_top(sample: _Sample) -> tuple[int, bool]:
             data = next(filter(sample.is_data, rows[data + 1 :]), data)
 
     def fit(row: int) -> tuple[bool, int]:
+        surplus = sample.lengths[row] - sample.usual_length
         commented = sample.cells[row][0] == "#" and row == data - 1
-        return abs(sample.lengths[row] - commented - sample.usual_length) == 0, sample.filled[row]
+        return surplus == 0 or (surplus == 1 and commented), sample.filled[row]
 
     wordy = [
         row
@@ -186,7 +187,8 @@ def _is_numeric_header(sample: _Sample, top: int) -> bool:
     with np.errstate(invalid="ignore"):
         outside = (values < np.fmin.reduce(below)) | (values > np.fmax.reduce(below))
         whole_above_decimals = (values % 1 == 0).all() and (below % 1 > 0).mean() > 0.6
-    if len(below) > 4 and (whole_above_decimals or (outside.mean() > 0.5 and regular)):
+    apart = outside.mean() > 0.5 if regular else outside.all()
+    if len(below) > 4 and (whole_above_decimals or apart):
         if len(values) > 2 and (whole_above_decimals or order.all(axis=1).mean() < 0.5):
             return True
         if whole_above_decimals and not others:
@@ -225,17 +227,20 @@ def _names(sample: _Sample, top: int) -> list[str]:
 
 
 def _has_units_row(sample: _Sample, top: int) -> bool:
+    """Whether units, or the names in a second language, stand between the header and the data."""
     row = top + 1
     if row + 1 >= len(sample.cells) or sample.is_number[row].any() or not sample.numeric.any():
         return False
-    if re.fullmatch(r"-+", "".join(sample.cells[row])) and not any(
-        np.array(sample.cells[row])[~sample.numeric]
-    ):
-        return not sample.numeric.all()
-    cells = [
-        cell for cell, word in zip(sample.cells[row], sample.is_word[row], strict=True) if word
-    ]
-    unnamed = not sample.is_word[row, ~sample.numeric].any()
-    words = sample.is_word[row, sample.numeric].sum()
-    bracketed = all(re.fullmatch(r"[(\[].*[)\]]|units?|单位", tidy(cell).lower()) for cell in cells)
-    return bool(words and (bracketed or words > 1 or (unnamed and len(sample.numeric) > 1)))
+    cells = np.array([tidy(cell) for cell in sample.cells[row]])
+    units, labels = cells[sample.numeric], cells[~sample.numeric]
+    unnamed = all(re.fullmatch(r"(?i)|units?|单位", label) for label in labels)
+    if set(units) - {""} == {"-"}:
+        return unnamed and len(labels) > 0
+    words = cells[sample.numeric & sample.is_word[row]]
+    if not len(words) or any(re.match(r"[<>≤≥~]|\d(?!/|0\^)", word) for word in words):
+        return False
+    if all(re.fullmatch(r"[(\[].*[)\]]", word) for word in words):
+        return True
+    if unnamed:
+        return len(words) > 1 or len(labels) > 0
+    return len(set(words)) == len(units) > 1

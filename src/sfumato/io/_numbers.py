@@ -54,7 +54,7 @@ def is_missing(cell: str | None) -> bool:
 
 def rough_number(cell: str | None) -> float | None:
     """The cell's value under whichever decimal mark fits it, for judging a table's layout."""
-    if match := _SPELLED_CELL.match(tidy(cell)):
+    if match := _SPELLED_CELL.match(tidy(cell).replace("D+", "e+").replace("D-", "e-")):
         digits, sign = match["digits"], -1 if "-" in match["open"] + match["sign"] else 1
         for mark, pattern in _DIGITS_CELL.items():
             if pattern.match(digits):
@@ -208,7 +208,8 @@ def _split(text: pl.Series) -> pl.DataFrame:
     """Each cell's digits, sign and unit, and under "special" its NaN or infinity."""
     if not is_ascii(text):
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'")
-    text, cell = text.str.strip_chars(), pl.col("cell")
+    text = text.str.strip_chars().str.replace(r"([0-9])D([-+][0-9]{2})$", "${1}e${2}")  # Fortran
+    cell = pl.col("cell")
     parts = pl.DataFrame({"cell": text}).with_columns(
         special=pl.when(cell.str.contains(_MISSING_PATTERN) | cell.is_null())
         .then(float("nan"))

@@ -13,7 +13,7 @@ from sfumato.io.scaling import Scaling, row_blocks, row_moments
 from sfumato.io.table import Column, Table, listing
 
 MFUZZ_MAX_MISSING = 0.25
-_HEAVY_SKEW = 2.0
+_HEAVY_SKEW = 1.5
 
 
 @dataclass(frozen=True)

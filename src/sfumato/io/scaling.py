@@ -176,7 +176,7 @@ def _log_shift(values: Array, name: str) -> float:
 
 def row_blocks(X: Array) -> Iterator[slice]:
     """Slices of rows that fit into the processor's cache."""
-    step = max(_BLOCK_CELLS // X.shape[1], 1)
+    step = max(_BLOCK_CELLS // X.shape[1], 128)
     return (slice(start, min(start + step, len(X))) for start in range(0, len(X), step))
 
 

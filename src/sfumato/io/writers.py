@@ -63,11 +63,21 @@ def write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
     batches = iter(frames)
     first = next(batches)
 
-    def source(*_: object) -> Iterator[pl.DataFrame]:
-        return chain([first], batches)
+    failures: list[Exception] = []
 
-    with path.open("wb") as file:
-        register_io_source(source, schema=first.schema).sink_parquet(file, compression="lz4")
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        try:
+            yield from chain([first], batches)
+        except Exception as error:
+            failures.append(error)  # Polars would wrap it beyond recognition.
+
+    try:
+        with path.open("wb") as file:
+            register_io_source(source, schema=first.schema).sink_parquet(file, compression="lz4")
+    except pl.exceptions.ComputeError as error:
+        raise OSError(f"{path.name} could not be written: {error}") from None
+    if failures:
+        raise failures[0]
 
 
 def beside(carried: Mapping[str, pl.Series], results: pl.DataFrame) -> pl.DataFrame:

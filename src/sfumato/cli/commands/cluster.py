@@ -13,7 +13,9 @@ _ROWS = "Rows (as in Mfuzz)"
 
 def command(
     table: TablePath,
-    clusters: Annotated[int, Option("--clusters", "-c", min=1, help="Number of clusters.")],
+    clusters: Annotated[
+        int, Option("--clusters", "-c", min=1, metavar="N", help="Number of clusters.")
+    ],
     fuzzifier: Annotated[
         str, Option("--fuzzifier", "-m", metavar="M", help="A number from 1, auto or mfuzz.")
     ] = "auto",

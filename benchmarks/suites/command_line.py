@@ -1,0 +1,70 @@
+"""`sfumato cluster` as a whole process, and its reading and writing on their own."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from sklearn.datasets import load_iris, make_blobs
+
+from benchmarks.harness import Comparison, Figure, peer, seconds
+from sfumato.io.reader import read_table
+from sfumato.io.writers import write_csv
+
+PEER_SCRIPT = """
+import sys
+import pandas as pd
+from skfuzzy import cmeans
+
+table = pd.read_csv(sys.argv[1])
+mean, deviation = table.mean(), table.std(ddof=0)
+scaled = ((table - mean) / deviation).to_numpy()
+centers, u, _, distances, *_ = cmeans(scaled.T, 8, 2, error=0.005, maxiter=1000, seed=0)
+rows = pd.DataFrame(u.T).add_prefix("membership_")
+rows.insert(0, "cluster", u.argmax(axis=0))
+rows["distance"] = distances.min(axis=0)
+rows.to_csv("memberships.csv", index=False)
+(pd.DataFrame(centers, columns=table.columns) * deviation + mean).to_csv("centers.csv")
+"""
+
+
+def run():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def python(*arguments):
+            command = [sys.executable, *map(str, arguments)]
+            return lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+        def cluster(*arguments):
+            job = python("-m", "sfumato", "cluster", *arguments, "-o", "out", "--force")
+            job()  # Fills the compiler's cache.
+            return seconds(job, budget=3)
+
+        pl.DataFrame(load_iris().data).write_csv(folder / "iris.csv")
+        importing = seconds(python("-c", "import sklearn.cluster"), budget=2)
+        ratio = cluster("iris.csv", "-c", 3) / importing
+        yield Figure("cluster on iris, over importing sklearn.cluster", ratio, "x", at_most=2.5)
+
+        frame = pl.DataFrame(make_blobs(1_000_000, 10, centers=8, random_state=0)[0])
+        frame.write_csv(path := folder / "large.csv", float_precision=6)
+        yield from _reading_and_writing(path, frame)
+        peers = {}
+        if peer("pandas") and peer("skfuzzy"):
+            peers["pandas + scikit-fuzzy"] = seconds(python("-c", PEER_SCRIPT, path))
+        yield Comparison("cluster -c 8, 1,000,000 x 10 CSV", cluster(path, "-c", 8), peers, 6)
+
+
+def _reading_and_writing(path, frame):
+    def read():
+        table = read_table(path)
+        return table.numbers(table.names)
+
+    peers = {"Polars": seconds(lambda: pl.read_csv(path).to_numpy(order="c"))}
+    yield Comparison("1,000,000 x 10 CSV into an array", seconds(read), peers)
+    copy = path.with_name("copy.csv")
+    ours = seconds(lambda: write_csv(copy, frame.iter_slices(250_000)))
+    yield Comparison(
+        "writing 1,000,000 x 10 CSV", ours, {"Polars": seconds(lambda: frame.write_csv(copy))}
+    )
