@@ -104,7 +104,7 @@ def test_a_value_midway_is_a_tie():
         ({"standards": STANDARDS.replace(10, np.nan)}, r"\['IV', 'permanganate'\].*nan"),
         ({"standards": STANDARDS[:1]}, "two grades"),
         ({"standards": STANDARDS.iloc[[0, 1, 1]]}, "'II' comes twice"),
-        ({"standards": STANDARDS.to_numpy().T}, "4 indicators.*have 3"),
+        ({"standards": STANDARDS.to_numpy().T, "samples": [5, 7, 1]}, "4 indicators.*have 3"),
         ({"standards": STANDARDS[:3], "samples": [5, 7, 1]}, "square"),
         ({"samples": {"oxygen": [5], "ammonia": [1]}}, "indicator 'permanganate'"),
         ({"samples": {"O2": 5}}, "No row or column.*O2"),

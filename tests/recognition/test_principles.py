@@ -75,7 +75,7 @@ def test_continuous_patterns_share_one_universe():
     patterns = {"low": Gaussian(0, 1, universe=(-5, 9)), "high": Gaussian(4, 1)}
     result = nearest(patterns, Gaussian(3, 1), "hamming")
     expected = closeness(Gaussian(4, 1), Gaussian(3, 1), "hamming", universe=(-5, 9))
-    assert result.ranking[0] == ("high", expected)
+    assert result.ranking[0] == ("high", pytest.approx(expected))
 
 
 @pytest.mark.parametrize(

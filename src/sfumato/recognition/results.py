@@ -39,6 +39,11 @@ def _ties_with(degrees: Array, best: Array) -> Array:
     return np.asarray(degrees >= best * (1 - slack(degrees.dtype)))
 
 
+def leaders(degrees: Array) -> Array:
+    """Which entries of each column hold or share first place."""
+    return _ties_with(degrees, degrees.max(axis=0))
+
+
 def recognize(classes: Sequence[Any], degrees: Array) -> Recognition:
     """Rank `classes` by `degrees`. Classes that tie keep their order."""
     groups: list[list[int]] = []
@@ -48,8 +53,8 @@ def recognize(classes: Sequence[Any], degrees: Array) -> Recognition:
         else:
             groups.append([index])
     ranking = [(classes[i], float(degrees[i])) for group in groups for i in sorted(group)]
-    leaders = [name for name, _ in ranking[: len(groups[0])]]
-    return Recognition(leaders[0], ranking, leaders if len(leaders) > 1 else [])
+    first = [name for name, _ in ranking[: len(groups[0])]]
+    return Recognition(first[0], ranking, first if len(first) > 1 else [])
 
 
 class Recognitions:
@@ -83,7 +88,7 @@ class Recognitions:
         def fill(block: slice) -> None:
             degrees = self.degrees.T[:, block]
             degrees[...] = score(np.ascontiguousarray(samples[block].T, np.float64))
-            leading = _ties_with(degrees, degrees.max(axis=0))
+            leading = leaders(degrees)
             # Unlike argmax down the columns, these run along the rows of the block.
             self.indices[block] = len(classes) - (leading * countdown).max(axis=0)
             self.tied[block] = leading.sum(axis=0, dtype=countdown.dtype) > 1

@@ -125,7 +125,7 @@ class _Bell(ContinuousSet):
 
     def _landmarks(self, universe: Interval) -> Array:
         flank = self._scale * self._distances()
-        return self.center + np.concatenate([-flank, [0], flank])
+        return np.asarray(self.center + np.concatenate([-flank, [0], flank]))
 
 
 class Gaussian(_Bell):

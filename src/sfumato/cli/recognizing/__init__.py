@@ -1,0 +1,1 @@
+"""What `sfumato recognize` and `sfumato grade` share: two tables in, one class for each row out."""

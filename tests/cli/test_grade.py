@@ -1,0 +1,141 @@
+import csv
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+STANDARDS = """\
+grade,oxygen,permanganate,ammonia
+I,7.5,2,0.15
+II,6,4,0.5
+III,5,6,1
+IV,3,10,1.5
+"""
+BY_INDICATOR = """\
+no,indicator,unit,I,II,III,IV
+1,Oxygen,mg/L,7.5,6,5,3
+2,Permanganate,mg/L,2,4,6,10
+3,Ammonia,mg/L,0.15,0.5,1,1.5
+"""
+WITH_SIGNS = """\
+indicator,I,II,III,IV
+oxygen,≥7.5,≥6,≥5,≥3
+permanganate,≤2,≤4,≤ 6,≤10
+ammonia,≤0.15,<=0.5,≤1,≤1.5
+"""
+SITES = "site,pH,ammonia,oxygen,permanganate\nweir,7.10,0.9,5.5,7\nspring,,0.1,9,2.5\n"
+WEIR = [0, 0.25, 0.7, 0.05]
+
+
+@pytest.fixture
+def grade(cli):
+    def run(*options, standards=STANDARDS, samples=SITES):
+        Path("standards.csv").write_text(standards, "utf-8")
+        Path("sites.csv").write_text(samples, "utf-8")
+        return cli("grade", "standards.csv", "sites.csv", "-o", "out", *options)
+
+    return run
+
+
+def results():
+    return list(csv.DictReader(Path("out/grades.csv").read_text("utf-8-sig").splitlines()))
+
+
+def memberships(row):
+    return [float(value) for name, value in row.items() if name.startswith("membership_")]
+
+
+def test_rows_keep_their_names_and_unused_columns(grade):
+    summary = json.loads(grade("--weights", "3,2,5", "--json").stdout)
+    assert Path("out/grades.csv").read_text().splitlines() == [
+        "site,pH,grade,tied,membership_I,membership_II,membership_III,membership_IV",
+        "weir,7.10,III,,0.0,0.25,0.7,0.05",
+        "spring,,I,,0.95,0.05,0.0,0.0",
+    ]
+    assert summary["weights"] == {"oxygen": 0.3, "permanganate": 0.2, "ammonia": 0.5}
+    assert summary["counts"] == {"I": 1, "II": 0, "III": 1, "IV": 0}
+    assert summary["carried"]["pH"] == "not in standards.csv"
+
+
+@pytest.mark.parametrize(
+    "standards",
+    [
+        BY_INDICATOR,
+        WITH_SIGNS,
+        "indicator,1,2,3,4\noxygen,7.5,6,5,3\npermanganate,2,4,6,10\nammonia,0.15,0.5,1,1.5\n",
+        "level,oxygen,permanganate,ammonia\n1,7.5,2,0.15\n2,6,4,0.5\n3,5,6,1\n4,3,10,1.5\n",
+        pytest.param(
+            STANDARDS.replace("I,7.5,2,0.15", "I,≥7.5,≤2,≤0.15"),
+            marks=pytest.mark.xfail(strict=True, reason="the reader takes that row for units"),
+        ),
+        STANDARDS.replace(",", ";").replace(".", ","),
+    ],
+)
+def test_layouts_of_the_standards(grade, standards):
+    assert (
+        grade("--weights", "Ammonia=5，oxygen=3,permanganate=2", standards=standards).stderr == ""
+    )
+    assert memberships(results()[0]) == WEIR
+
+
+def test_weights_may_stand_in_the_standards(grade):
+    assert "ammonia 0.5" in grade(standards=STANDARDS + "权重,0.3,0.2,0.5\n").stdout
+    assert memberships(results()[0]) == WEIR
+
+
+def test_the_max_min_operator(grade):
+    grade("--weights", "3,2,5", "--operator", "max-min")
+    assert memberships(results()[0]) == [0, 0.3, 0.5, 0.2]
+
+
+def test_some_of_the_indicators(grade):
+    grade("--columns", "oxygen", samples="site,oxygen\nweir,5.5\n")
+    assert (results()[0]["grade"], results()[0]["tied"]) == ("II", "II; III")
+
+
+def test_steps_hold_each_samples_matrix(grade):
+    grade("--weights", "3,2,5", "--steps")
+    book = openpyxl.load_workbook("out/steps.xlsx")
+    assert book.sheetnames == ["standards", "samples", "R weir", "R spring", "result"]
+    assert list(book["R weir"].values) == [
+        ("weir", "value", "weight", "I", "II", "III", "IV"),
+        ("oxygen", 5.5, 0.3, 0, 0.5, 0.5, 0),
+        ("permanganate", 7, 0.2, 0, 0, 0.75, 0.25),
+        pytest.approx(("ammonia", 0.9, 0.5, 0, 0.2, 0.8, 0)),
+        pytest.approx(("membership", None, None, *WEIR)),
+    ]
+    assert [row[5] for row in book["result"].values] == ["grade", "III", "I"]
+
+
+def test_both_tables_in_one_workbook(cli):
+    book = openpyxl.Workbook()
+    for name, text in [("limits", STANDARDS), ("sites", SITES)]:
+        sheet = book.create_sheet(name)
+        for row in csv.reader(text.splitlines()):
+            sheet.append([float(cell) if cell[:1].isdigit() else cell for cell in row])
+    book.save("river.xlsx")
+    sheets = "--standards-sheet", "limits", "--sheet", "sites"
+    cli("grade", "river.xlsx", "river.xlsx", *sheets, "--weights", "3,2,5", "-o", "out")
+    assert memberships(results()[0]) == WEIR
+
+
+@pytest.mark.parametrize(
+    ("options", "files", "message"),
+    [
+        (["--weights", "1,2"], {}, "each of the 3 indicators"),
+        (["--weights", "1,much,2"], {}, "--weights must be"),
+        (["--weights", "oxygen=1,2,3"], {}, "--weights must be"),
+        (["--weights", "oxygen=1,ammonia=1"], {}, "'permanganate' is in the indicators"),
+        ([], {"standards": STANDARDS.replace("6,4", "4,4")}, "'oxygen' must either rise or fall"),
+        ([], {"standards": WITH_SIGNS.replace("≤4", "2~4")}, "row 3, column 'II': '2~4'"),
+        ([], {"standards": BY_INDICATOR + "4,lead,mg/L,1,2,3,4\n"}, "has 'lead', but sites.csv"),
+        ([], {"samples": SITES.replace("0.1", "<0.1")}, "row 3, column 'ammonia': '<0.1'"),
+        ([], {"samples": SITES.replace("5.5", "")}, "row 2, column 'oxygen'"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_nothing(grade, options, files, message):
+    outcome = grade(*options, **files)
+    assert outcome.status == 2
+    assert message in outcome.stderr
+    assert not Path("out").exists()
