@@ -69,7 +69,7 @@ def test_closure_of_larger_sparse_relations(each_path, n, steps, symmetric, dtyp
     rng = np.random.default_rng(n)
     R = (rng.integers(0, steps + 1, (n, n)) / steps * (rng.random((n, n)) < 3 / n)).astype(dtype)
     R = np.maximum(R, R.T) if symmetric else R
-    R.flags.writeable = n != 33
+    R = np.asfortranarray(R) if n == 150 else R
     assert_array_equal(relations.transitive_closure(R), oracle.closure(R), strict=True)
 
 
@@ -111,6 +111,10 @@ def test_a_bad_degree_is_named(each_path, value, place):
         (lambda: relations.compose(np.ones((2, 3)), np.ones((2, 3))), r"\(2, 3\) and \(2, 3\)"),
         (lambda: relations.compose([[1]], [[1]], "min-max"), "got 'min-max'"),
         (lambda: relations.transitive_closure(np.ones((2, 3))), r"square.*\(2, 3\)"),
+        (
+            lambda: relations.transitive_closure(np.broadcast_to(1.0, (10**6,) * 2)),
+            "GB.*O.n. memory",
+        ),
         (lambda: relations.cut([[1]], 1.5), "level must be in"),
         (lambda: relations.cartesian_product([[1]], [1]), "vectors"),
         (lambda: relations.compose(np.ones((10**6, 1)), np.ones((1, 10**6))), "8,000.0 GB.*block"),

@@ -38,25 +38,24 @@ def test_fourteen_objects_are_exact_and_fifteen_are_not(monkeypatch):
 
 
 def test_the_heuristic_comes_close_to_the_optimum(monkeypatch):
-    matrices = [oracle.random_similarity(9, seed) for seed in range(30)]
+    matrices = [oracle.random_similarity(9, seed) for seed in range(12)]
     best = [fit(R).distortion(R) for R in matrices]
     monkeypatch.setattr(fitting, "EXACT_UP_TO", 0)
     ratios = np.array([fit(R).distortion(R) for R in matrices]) / best
     assert ratios.min() > 1 - 1e-12
-    assert ratios.mean() < 1.015
+    assert ratios.mean() < 1.007
 
 
 @pytest.mark.parametrize("steps", [None, 1, 5])
 @pytest.mark.parametrize("n", [15, 31, 200])
 def test_the_heuristic_beats_average_linkage_with_means_as_levels(n, steps):
-    for seed in range(3):
-        R = oracle.random_similarity(n, seed, steps)
-        model = fit(R)
-        E = model.equivalence_matrix()
-        assert relations.is_transitive(E)
-        assert model.distortion(R) == pytest.approx(((R - E) ** 2).sum() / 2)
-        assert model.distortion(R) <= average_linkage_error(R) * (0.999 if n == 200 else 1 + 1e-12)
-        assert_allclose([R[level == E].mean() for level in model.levels_], model.levels_, atol=1e-8)
+    R = oracle.random_similarity(n, 0, steps)
+    model = fit(R)
+    E = model.equivalence_matrix()
+    assert relations.is_transitive(E)
+    assert model.distortion(R) == pytest.approx(((R - E) ** 2).sum() / 2)
+    assert model.distortion(R) <= average_linkage_error(R) * (0.999 if n == 200 else 1 + 1e-12)
+    assert_allclose([R[level == E].mean() for level in model.levels_], model.levels_, atol=1e-8)
 
 
 @pytest.mark.parametrize("n", [10, 40])

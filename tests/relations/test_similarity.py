@@ -48,6 +48,12 @@ def test_equal_rows_are_fully_similar(method, n):
     assert_allclose(similarity([[1, 2, 0.3]] * n, method), np.ones((n, n)))
 
 
+@pytest.mark.parametrize("row", [0, 1, 2])
+def test_dot_is_scaled_by_the_largest_product_of_different_rows(row):
+    X = np.roll([[9.0], [1.0], [2.0]], row, axis=0)
+    assert_allclose(np.unique(similarity(X, "dot")), [1 / 9, 1 / 2, 1])
+
+
 def test_float32_stays_float32(each_path):
     X = np.random.default_rng(0).random((40, 3), np.float32)
     assert similarity(X).dtype == np.float32

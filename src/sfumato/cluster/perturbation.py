@@ -15,8 +15,8 @@ class PerturbationClustering(HierarchicalClustering):
     The transitive closure only raises degrees, so a few objects in between can join distinct
     groups. This method seeks the equivalence with the least squared error instead. That is NP-hard:
     the result is exact for up to 14 objects. Beyond, it is a heuristic one that starts from average
-    linkage and moves subtrees while the error falls, so it is never worse than average linkage.
-    It holds about 20 n^2 bytes.
+    linkage, moves subtrees by simulated annealing and keeps the best tree, so it is never worse
+    than average linkage. The result is the same on every run. It holds about 20 n^2 bytes.
 
     The parameters and attributes are those of `EquivalenceClustering`, and these.
 

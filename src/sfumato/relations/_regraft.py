@@ -12,11 +12,15 @@ from sfumato._types import Array
 _TIE = 1e-12
 
 
-def sweep(R: Array, sums: Array, children: Array, across: Array, root: int) -> tuple[int, float]:
+def sweep(
+    R: Array, sums: Array, children: Array, across: Array, root: int, luck: Array
+) -> tuple[int, float]:
     """Move each subtree in turn to its best place among those that keep the levels ordered.
 
     `children` (2n - 1, 2) and `across` (2n - 1,), each node's block sum, are updated in place.
-    `sums` (n - 1, n) is room for each inner node's sum of rows. Returns the root and the gain.
+    `sums` (n - 1, n) is room for each inner node's sum of rows. `luck` (4n,) is added to the gains
+    when places are compared, so that a search can leave a local optimum.
+    Returns the root, and how much the error fell.
     """
     n, n_nodes = len(R), len(children)
     parent, size = np.full(n_nodes, -1), np.ones(n_nodes)
@@ -68,7 +72,7 @@ def sweep(R: Array, sums: Array, children: Array, across: Array, root: int) -> t
         return inversions
 
     def best_place(moving: int, top: int, home: int, inversions: int) -> tuple[int, float]:
-        best, best_gain, home_gain = home, -1.0, np.inf
+        best, best_gain, best_score, home_gain = home, 0.0, -np.inf, np.inf
         gain_above[top], level_above[top], unmended[top] = 0.0, -1.0, inversions
         stack[0], depth = top, 1
         while depth:
@@ -78,10 +82,11 @@ def sweep(R: Array, sums: Array, children: Array, across: Array, root: int) -> t
             mean = towards[node] / (size[node] * size[moving])
             if unmended[node] == 0 and floor <= mean <= min(level[node], level[moving]) + _TIE:
                 gain = gain_above[node] + towards[node] * mean
-                if node == home:
-                    home_gain = gain
-                if gain > best_gain:
-                    best, best_gain = node, gain
+                score = gain + luck[moving + node]
+                if node == home:  # Rounding alone must not move anything.
+                    home_gain, score = gain, score + _TIE * n * size[moving]
+                if score > best_score:
+                    best, best_gain, best_score = node, gain, score
             if node < n:
                 continue
             for side in range(2):
@@ -95,9 +100,7 @@ def sweep(R: Array, sums: Array, children: Array, across: Array, root: int) -> t
                     unmended[child] -= int(level[node] > level[other] + _TIE)
                     stack[depth] = child
                     depth += 1
-        if best_gain - home_gain > _TIE * n * size[moving]:
-            return best, best_gain - home_gain
-        return home, 0.0
+        return (best, best_gain - home_gain) if home_gain < np.inf else (home, 0.0)
 
     list_inner_nodes(root)
     for node in downwards[::-1]:

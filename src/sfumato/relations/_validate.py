@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sfumato._checks import as_floats, check_degrees, entry_name, first_index, reaches, slack
+from sfumato._checks import (
+    as_floats,
+    check_degrees,
+    check_memory,
+    entry_name,
+    first_index,
+    reaches,
+    slack,
+)
 from sfumato._types import Array
 from sfumato.relations._blocks import is_large, map_slices
 
@@ -23,9 +31,12 @@ def check_square(
         return R, float(np.abs(R - R.T).max())
     from sfumato._kernels.relations import matrices
 
-    R = np.ascontiguousarray(R)
+    if not R.flags.forc:
+        check_memory(R.shape, R.dtype, "EquivalenceClustering clusters a table without it.")
+        R = np.ascontiguousarray(R)
+    either = R if R.flags.c_contiguous else R.T
     bands = map_slices(
-        lambda rows: matrices.inspect_band(R, rows.start, rows.stop), len(R), 128, n_threads
+        lambda rows: matrices.inspect_band(either, rows.start, rows.stop), len(R), 128, n_threads
     )
     if not all(in_range for in_range, _ in bands):
         R = check_degrees(R, name, labels)

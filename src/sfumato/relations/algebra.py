@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sfumato._checks import check_degrees, check_level, check_memory, reaches, slack
+from sfumato._checks import as_floats, check_degrees, check_level, check_memory, reaches, slack
 from sfumato._types import Array
 from sfumato.relations._blocks import is_large, map_slices
 from sfumato.relations._validate import check_similarity, check_square
@@ -56,13 +56,14 @@ def compose(
     """
     if operator not in _OPERATORS:
         raise ValueError(f"operator must be 'max-min' or 'max-product', got {operator!r}")
-    R, S = check_degrees(R, "R"), check_degrees(S, "S")
+    R, S = as_floats(R, "R"), as_floats(S, "S")
     if not (R.ndim in (1, 2) and S.ndim in (1, 2) and R.shape[-1] == S.shape[0]):
         raise ValueError(
             f"R must have as many columns as S has rows, got shapes {R.shape} and {S.shape}"
         )
     shape, dtype = R.shape[:-1] + S.shape[1:], np.result_type(R, S)
     check_memory(shape, dtype, "Compose a block of R's rows at a time.")
+    R, S = check_degrees(R, "R"), check_degrees(S, "S")
     left, right = np.atleast_2d(R), S if S.ndim == 2 else S[:, None]
     out = np.zeros((len(left), right.shape[1]), dtype)
     _raise_to_composition(out, left, right, operator, n_threads)
@@ -109,10 +110,11 @@ def transitive_closure(R: ArrayLike, *, n_threads: int | None = None) -> Array:
     -------
     ndarray of shape (n, n)
     """
-    R, asymmetry = check_square(R, "R", n_threads=n_threads)
+    R = as_floats(R, "R")
     check_memory(
         R.shape, R.dtype, "EquivalenceClustering holds the closure of a similarity in O(n) memory."
     )
+    R, asymmetry = check_square(R, "R", n_threads=n_threads)
     if asymmetry > 4 * np.finfo(R.dtype).eps:
         return _close_directed(R.copy(order="C"), n_threads)
     chain = chain_of_matrix(R)

@@ -53,7 +53,7 @@ def chain_of_matrix(R: Array) -> Chain:
     if is_large(R.size):
         from sfumato._kernels.relations import matrices
 
-        matrices.prim(R, order, links)
+        matrices.prim(np.ascontiguousarray(R.T if R.flags.f_contiguous else R), order, links)
         return Chain(order, links)
     best, ceiling = np.full(n, -np.inf, R.dtype), np.full(n, np.inf, R.dtype)
     newest = 0

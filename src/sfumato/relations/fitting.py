@@ -1,22 +1,16 @@
 """The fuzzy equivalence nearest to a similarity, and how far any equivalence is from one."""
 
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
 from sfumato._checks import check_memory
 from sfumato._types import Array
-from sfumato.relations import _regraft
+from sfumato.relations._annealing import annealed_fit
 from sfumato.relations._blocks import map_slices
 from sfumato.relations._exact import exact_fit
 from sfumato.relations.chain import Chain, chain_of_matrix
 from sfumato.relations.pairs import GivenPairs, TablePairs
 
 EXACT_UP_TO = 14
-_INTERPRETED_UP_TO = 80
-# The search ends with the first sweep that takes less than this share off the squared error.
-_WORTHWHILE = 1e-4
 
 
 def _matrix(pairs: GivenPairs | TablePairs) -> Array:
@@ -47,50 +41,8 @@ def _from_levels(order: Array, levels: Array) -> Chain:
 def least_squares_fit(pairs: GivenPairs | TablePairs) -> Chain:
     """The least-squares fit up to `EXACT_UP_TO` objects; beyond, average linkage improved."""
     R = _matrix(pairs)
-    fit = exact_fit if len(R) <= EXACT_UP_TO else _improved_average_linkage
+    fit = exact_fit if len(R) <= EXACT_UP_TO else annealed_fit
     return _from_levels(*fit(R))
-
-
-def _improved_average_linkage(R: Array) -> Chain:
-    from scipy.cluster.hierarchy import linkage
-    from scipy.spatial.distance import squareform
-
-    n = len(R)
-    merges = linkage(1 - squareform(R, checks=False), "average")
-    children = np.r_[np.zeros((n, 2), np.int64), merges[:, :2].astype(np.int64)]
-    levels, sizes = 1 - merges[:, 2], np.r_[np.ones(n), merges[:, 3]]
-    across = np.r_[np.zeros(n), levels * sizes[children[n:]].prod(axis=1)]
-    error = (np.vdot(R, R) - n) / 2 - across[n:] @ levels
-    sweep = _regraft.sweep if n <= _INTERPRETED_UP_TO else _compiled_sweep()
-    sums, root, gain = np.empty((n - 1, n)), 2 * n - 2, np.inf
-    while gain > _WORTHWHILE * max(error, 0):
-        root, gain = sweep(R, sums, children, across, root)
-        error -= gain
-    return _chain_of_tree(children.tolist(), across.tolist(), root)
-
-
-@cache
-def _compiled_sweep() -> Callable[..., tuple[int, float]]:
-    from sfumato._kernels.compile import kernel
-
-    return kernel(_regraft.sweep)
-
-
-def _chain_of_tree(children: list[list[int]], across: list[float], root: int) -> Chain:
-    n = (len(children) + 1) // 2
-    downwards = [root]
-    for node in downwards:
-        downwards += children[node] if node >= n else []
-    inner = [node for node in downwards if node >= n]
-    size, start = [1] * len(children), [0] * len(children)
-    for node in reversed(inner):
-        size[node] = sum(size[child] for child in children[node])
-    links = np.empty(n - 1)
-    for node in inner:
-        a, b = children[node]
-        start[a], start[b] = start[node], start[node] + size[a]
-        links[start[b] - 1] = across[node] / (size[a] * size[b])
-    return Chain(np.argsort(start[:n]), links)
 
 
 def distortion(pairs: GivenPairs | TablePairs, chain: Chain, n_threads: int | None) -> float:

@@ -47,7 +47,7 @@ def _in_exponent_units(X: Array) -> Array:
 
 def _roots(X: Array) -> Array:
     # An extra feature that only rows of zeros have makes them equal to each other, and to no other.
-    return np.c_[np.sqrt(X), ~X.any(axis=1)]
+    return np.column_stack([np.sqrt(X), ~X.any(axis=1)])
 
 
 def _unsigned(r: Array, lowest: float) -> Array:
@@ -57,7 +57,7 @@ def _unsigned(r: Array, lowest: float) -> Array:
 
 def _from_product(negated: Array, scale: Scale) -> Array:
     largest = max(abs(scale.extent.lowest), abs(scale.extent.highest)) or 1
-    return _unsigned(negated / -largest, -scale.extent.highest / largest)
+    return _unsigned((0 - negated) / largest, -scale.extent.highest / largest)
 
 
 def _from_chord(squared: Array, scale: Scale) -> Array:
@@ -70,7 +70,7 @@ def _complement(dissimilarity: Array, scale: Scale) -> Array:
 
 
 def _min_over_max(bray_curtis: Array, scale: Scale) -> Array:
-    return (1 - bray_curtis) / (1 + bray_curtis)
+    return np.asarray((1 - bray_curtis) / (1 + bray_curtis))
 
 
 def _reciprocal(distance: Array, scale: Scale) -> Array:

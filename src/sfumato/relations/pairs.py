@@ -125,15 +125,18 @@ class TablePairs:
 
         def measure(rows: slice) -> Extent:
             block = self._dissimilarities(self._rows[rows], self._rows)
-            np.fill_diagonal(block[:, rows], block[:, rows.start - 1])
+            # An object's product with itself must not set the scale, so a neighbour's stands in.
+            own = np.arange(rows.start, rows.stop)
+            block[own - rows.start, own] = block[own - rows.start, own - 1]
             out[rows] = block
             return _extent(block)
 
         def convert(rows: slice) -> None:
             out[rows] = self._degrees(out[rows].astype(np.float64, copy=False), extent)
 
-        extents = np.array(map_slices(measure, self.n, step, self._n_threads))
-        extent = Extent(*extents[:, :2].min(axis=0), extents[:, 2].max())
+        parts = map_slices(measure, self.n, step, self._n_threads)
+        lowest, positive, highest = zip(*parts, strict=True)
+        extent = Extent(min(lowest), min(positive), max(highest))
         map_slices(convert, self.n, max(1, _BLOCK // self.n), self._n_threads)
         np.fill_diagonal(out, 1)
         return out
@@ -210,7 +213,7 @@ def _check_table(
     if X.ndim != 2 or X.size == 0:
         raise ValueError(f"{name} must be a table with rows and columns, got shape {X.shape}")
 
-    def refuse(offenders: Array, problem: str) -> None:
+    def refuse(offenders: Any, problem: str) -> None:
         if offenders.any():
             index = first_index(offenders)
             entry = entry_name(name, index, labels)
