@@ -17,6 +17,7 @@ from sfumato.cluster.centered import CenteredClusterer
 from sfumato.cluster.inputs import read_weights
 from sfumato.cluster.parameters import check_choice, check_count
 from sfumato.validity import HIGHER_IS_BETTER, Scores
+from sfumato.validity._combined import axis_shares, combined
 from sfumato.validity._measures import Measures
 from sfumato.validity._partition import is_precomputed, partition_of
 from sfumato.validity.indices import all_scores
@@ -25,7 +26,8 @@ _EVEN_SAMPLE = 8192
 _SILHOUETTE_ROWS = 1000
 # Indices are steady long before centres are.
 _ROUGH_TOL = 1e-4
-# Scores are flat when the best is within this share of their median.
+# Scores are flat when the best is within this share of their median. "combined" is a product of
+# two scores, and moves twice as far.
 _FLAT = 0.1
 
 
@@ -39,8 +41,8 @@ class Selection:
     estimator
         Fitted to all of X with that count and its own settings, its own m included.
     scores : dict
-        For each count, its `validity.scores` and "smallest_gap", the least distance between two
-        centres. ``pandas.DataFrame(scores).T`` is the table.
+        For each count, its `validity.scores`, "combined", and "smallest_gap", the least distance
+        between two centres. ``pandas.DataFrame(scores).T`` is the table.
     index : str
         The score that decided.
     m : float or None
@@ -125,31 +127,34 @@ def select_n_clusters(
     candidates : iterable of int, default=range(2, 12)
         Each at least 2. Counts that the data cannot support are skipped.
     index : str, default="auto"
-        The name of an index of `sfumato.validity`.
+        The name of an index of `sfumato.validity`, or "combined": the error of a featureless
+        cloud of the data's shape over the clusters' error, divided by Davies-Bouldin. "auto" is
+        "combined", or "fuzzy_silhouette" for a precomputed matrix.
     sample_weight : array of shape (n_samples,), optional
 
     Returns
     -------
     Selection
     """
-    check_choice("index", index, ("auto", *HIGHER_IS_BETTER))
+    check_choice("index", index, ("auto", "combined", *HIGHER_IS_BETTER))
     counts = _read_counts(candidates)
     _check_estimator(estimator)
     trial = _trial(estimator, X, sample_weight, counts[-1])
     skipped = _unsupported(counts, trial)
     fits = _fit_at_one_m(estimator, trial, [count for count in counts if count not in skipped])
-    scores = {count: _scores(fits[count], trial) for count in sorted(fits)}
+    scores = _scores(fits, trial)
     index, merits = _merits(index, scores, estimator)
     best = max(merits, key=merits.__getitem__)
     winner = clone(estimator).set_params(n_clusters=best)
     middle = float(np.median(list(merits.values())))
+    margin = _FLAT * abs(middle) * (2 if index == "combined" else 1)
     return Selection(
         n_clusters=best,
         estimator=_fit(winner, X, sample_weight),
         scores=scores,
         index=index,
         m=getattr(fits[best], "m_", None),
-        flat=len(merits) > 2 and merits[best] - middle < _FLAT * abs(middle),
+        flat=len(merits) > 2 and merits[best] - middle < margin,
         at_edge=len(counts) > 1 and (best == counts[-1] or best == counts[0] > 2),
         skipped=skipped,
         sample_size=_num_samples(trial.X) if trial.is_sample else None,
@@ -233,19 +238,26 @@ def _fit_at_one_m(estimator: Any, trial: _Trial, counts: list[int]) -> dict[int,
     return {count: fit if fit.m_ == m else fitted(count, m=m) for count, fit in fits.items()}
 
 
-def _scores(fit: Any, trial: _Trial) -> Scores:
-    measures = Measures(partition_of(fit, trial.X, trial.weights), _SILHOUETTE_ROWS)
-    found = all_scores(measures)
-    if "xie_beni" in found:
-        found["smallest_gap"] = measures.smallest_gap()
-    return found
+def _scores(fits: dict[int, Any], trial: _Trial) -> dict[int, Scores]:
+    scores, shares = {}, None
+    for count, fit in fits.items():
+        measures = Measures(partition_of(fit, trial.X, trial.weights), _SILHOUETTE_ROWS)
+        found = scores[count] = all_scores(measures)
+        if "davies_bouldin" in found:
+            shares = axis_shares(measures) if shares is None else shares
+            found["combined"] = combined(measures, shares, trial.n_rows)
+        else:
+            found.left_out["combined"] = found.left_out["davies_bouldin"]
+        if "xie_beni" in found:
+            found["smallest_gap"] = measures.smallest_gap()
+    return scores
 
 
 def _merits(index: str, scores: dict[int, Scores], estimator: Any) -> tuple[str, dict[int, float]]:
     """The index that decides, and its values with the sign that makes higher better."""
     if index == "auto":
-        index = "fuzzy_silhouette" if is_precomputed(estimator) else "calinski_harabasz"
-    sign = 1 if HIGHER_IS_BETTER[index] else -1
+        index = "fuzzy_silhouette" if is_precomputed(estimator) else "combined"
+    sign = 1 if HIGHER_IS_BETTER.get(index, True) else -1
     merits = {count: sign * found[index] for count, found in scores.items() if index in found}
     if not merits:
         reason = next(iter(scores.values())).left_out[index]

@@ -14,6 +14,7 @@ from sfumato.validity._partition import Assigned, Partition, UndefinedIndexError
 from sfumato.validity._silhouette import leads, pairwise_silhouette, widths
 
 SILHOUETTE_ROWS = 5_000
+_PRIOR_ROWS = 3
 
 
 class _Totals(NamedTuple):
@@ -196,9 +197,20 @@ class Measures:
         self._need()
         return self._totals.led_width / self._totals.lead if self._totals.lead else 0.0
 
+    @property
+    def _between(self) -> float:
+        return float(self._crisp.sizes @ self._from_mean(self._crisp.means))
+
+    def variance(self) -> float:
+        """Of the rows that have a cluster, in working units."""
+        return float((self._between + self._crisp.squares.sum()) / self._crisp.sizes.sum())
+
+    def unexplained(self) -> float:
+        """The share of that variance which lies within the labels."""
+        return _ratio(self._crisp.squares.sum() / self._crisp.sizes.sum(), self.variance())
+
     def calinski_harabasz(self) -> float:
-        crisp = self._crisp
-        between = float(crisp.sizes @ self._from_mean(crisp.means))
+        crisp, between = self._crisp, self._between
         n, c = crisp.sizes.sum() * self.partition.weight_unit, len(crisp.sizes)
         if n <= c:  # Such weights are shares, not counts.
             n = self.partition.source.n_rows
@@ -207,11 +219,18 @@ class Measures:
         return _ratio(between * (n - c), crisp.squares.sum() * (c - 1))
 
     def davies_bouldin(self) -> float:
+        return self._overlap(self._crisp.lengths / self._crisp.sizes)
+
+    def steady_davies_bouldin(self, n_rows: int) -> float:
+        """With spreads drawn towards the common one, so that a pair of rows does not look tight."""
         crisp = self._crisp
-        spreads, gaps = (
-            crisp.lengths / crisp.sizes,
-            squareform(pdist(self.ruler.positions(crisp.means))),
-        )
+        rows = n_rows / crisp.sizes.sum()
+        lengths, freedom = crisp.lengths * rows, (crisp.sizes * rows - 1).clip(0, None)
+        common = lengths.sum() / max(freedom.sum(), 1)
+        return self._overlap((lengths + _PRIOR_ROWS * common) / (freedom + _PRIOR_ROWS))
+
+    def _overlap(self, spreads: Array) -> float:
+        gaps = squareform(pdist(self.ruler.positions(self._crisp.means)))
         overlaps = np.full(gaps.shape, math.inf)
         np.divide(spreads[:, None] + spreads, gaps, out=overlaps, where=gaps > 0)
         np.fill_diagonal(overlaps, 0)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
-from sfumato._kernels.tile import Ops, Tile
-from sfumato._methods.space import Space, fill_tiles
-from sfumato._threads import ordered_map
+from sfumato._kernels.tile import Ops
 from sfumato._types import Array
 from sfumato.validity._partition import Partition, Sample, UndefinedIndexError
+from sfumato.validity._points import coordinates
 
 _PAIRS_AT_ONCE = 1 << 17
 
@@ -29,14 +29,6 @@ def widths(own: Array, other: Array) -> Array:
     return np.asarray((other - own) / (larger + (larger == 0)))
 
 
-def coordinates(space: Space, rows: Any) -> Any:
-    """The rows as points whose Euclidean distances are the geometry's. Gaps stay NaN."""
-    geometry = space.geometry
-    if sparse.issparse(rows):
-        return geometry.tile(space.on(rows, None).block).features
-    return geometry.positions(geometry.enter(rows))
-
-
 def _squared_distances(points: Any) -> Callable[[slice], Array]:
     """From some of the points to all of them; NaN for a pair that shares no feature."""
     if sparse.issparse(points):
@@ -44,8 +36,6 @@ def _squared_distances(points: Any) -> Callable[[slice], Array]:
         return lambda rows: (points[rows] @ others).toarray() * -2 + squares + squares[rows, None]
     observed = ~np.isnan(points)
     if observed.all():
-        from scipy.spatial.distance import cdist
-
         if points.shape[1] <= 4:
             return lambda rows: cdist(points[rows], points, "sqeuclidean")
         points = points - np.median(points, axis=0)

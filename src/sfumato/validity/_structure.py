@@ -11,25 +11,30 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 from sklearn.base import clone
-from sklearn.utils.extmath import randomized_svd
 
 from sfumato._kernels.choice import choose_ops
+from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Euclidean
+from sfumato._methods.rules import Fuzzy
 from sfumato._methods.space import Space
 from sfumato._methods.survey import frame_around
 from sfumato._solver import hard_start
+from sfumato._solver.loop import solve
 from sfumato._sources.array import ArraySource
 from sfumato._types import Array
 from sfumato.cluster.parameters import as_generator
 from sfumato.validity import _nulls
 from sfumato.validity._partition import Partition, Sample, partition_of
-from sfumato.validity._silhouette import coordinates
+from sfumato.validity._points import MOST_ROWS, dense_points, even_rows, without_gaps
 
-_ROWS, _MATRIX_ROWS, _REFIT_ROWS = 8192, 1000, 1000
-_MOST_FEATURES, _COMPONENTS = 50, 24
+_MATRIX_ROWS = _REFIT_ROWS = 1000
 # A lead must be this unlikely by chance, and this share of the way to 0 or 1, whichever is nearer.
 _CHANCE, _LEAST_LEAD = 0.001, 0.06
-_TRIALS = (4, 8, 16)
+# Nor is a lead of less than this share of the variance worth the word.
+_FAINT = 0.015
+# From this many rows on, chance does not reach this share, so two trials can settle it.
+_MANY_ROWS, _DECISIVE_LEAD = 400, 0.3
+_FUZZY_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
     Structure
     """
     partition, rng = partition_of(model, X), as_generator(random_state)
-    sample = partition.sample(_ROWS if partition.dissimilarities is None else _MATRIX_ROWS)
+    sample = partition.sample(MOST_ROWS if partition.dissimilarities is None else _MATRIX_ROWS)
     n_clusters = len(np.unique(sample.labels))
     if not 1 < n_clusters < sample.weights.sum():
         share = float(n_clusters > 1)
@@ -103,58 +108,18 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
         and not sparse.issparse(sample.rows)
         and _nulls.are_profiles(sample.rows)
     )
-    sample = sample if are_profiles else _without_gaps(partition, sample)
-    points = np.nan_to_num(sample.rows) if are_profiles else _points(partition, sample)
-    even = points[_even_rows(sample)].astype(np.float64)
+    sample = sample if are_profiles else without_gaps(partition, sample)
+    points = np.nan_to_num(sample.rows) if are_profiles else dense_points(partition, sample)
+    even = points[even_rows(sample)].astype(np.float64)
     if not np.ptp(even, axis=0).any():  # Nearly all rows are equal.
         even = points
     nulls = (_nulls.for_profiles if are_profiles else _nulls.for_points)(even)
-    split = partial(_best_split, n_clusters, partition.source.n_rows, rng)
+    split = partial(_best_split, partition, n_clusters, rng)
     found = _compare("explained variance", _explained(points, sample), split, nulls, sample, rng)
     if found.clear or not _finds_shapes(model, partition):
         return found
     by_shape = _by_refitting(model, partition, rng)
     return by_shape if by_shape.clear else found
-
-
-def _without_gaps(partition: Partition, sample: Sample) -> Sample:
-    """The complete rows, if they are enough. Filling gaps would draw lines through the cloud."""
-    if not partition.space.geometry.gaps:
-        return sample
-    kept = np.flatnonzero(~np.isnan(sample.rows).any(axis=1))
-    if len(kept) < max(len(sample.labels) / 5, 5 * partition.n_clusters):
-        return sample
-    rows, weights, memberships, labels, size = sample
-    size = size and len(kept)
-    return Sample(rows[kept], weights[kept], memberships[:, kept], labels[kept], size)
-
-
-def _points(partition: Partition, sample: Sample) -> Array:
-    """Dense coordinates without gaps. Wide data keep their leading principal components."""
-    if partition.dissimilarities is not None:  # Classical scaling.
-        products = np.square(sample.rows) / -2
-        products -= products.mean(axis=0)
-        values, vectors = np.linalg.eigh(products - products.mean(axis=1, keepdims=True))
-        return np.asarray(vectors * np.sqrt(values.clip(0, None)))[:, -_COMPONENTS:]
-    points = coordinates(partition.space, sample.rows)
-    if sparse.issparse(points) and points.shape[1] <= _MOST_FEATURES:
-        return np.asarray(points.toarray())
-    if not sparse.issparse(points):
-        mean = partition.space.geometry.positions(partition.space.mean)
-        points = np.where(np.isnan(points), mean, points)
-        if points.shape[1] <= _MOST_FEATURES:
-            return np.asarray(points)
-        points -= mean
-    left, lengths, _ = randomized_svd(points, _COMPONENTS, n_iter=2, random_state=0)
-    return np.asarray(left * lengths)
-
-
-def _even_rows(sample: Sample) -> Array:
-    """Indices of rows that stand for the sample without weights."""
-    ends = sample.weights.cumsum()
-    # Half of a sample is drawn evenly, so a larger draw would repeat rows.
-    count = round(min(ends[-1], _ROWS) if sample.size is None else min(ends[-1], sample.size / 2))
-    return np.asarray(ends.searchsorted((np.arange(count) + 0.5) * (ends[-1] / count)))
 
 
 def _explained(points: Array, sample: Sample) -> float:
@@ -165,15 +130,20 @@ def _explained(points: Array, sample: Sample) -> float:
     return float(between / total) if total else 0.0
 
 
-def _best_split(n_clusters: int, n_rows: int, rng: np.random.Generator, points: Array) -> float:
-    """The share of the variance that hard c-means explains."""
-    ops = choose_ops(n_rows, points.shape[1], n_clusters, np.dtype(np.float64))
+def _best_split(
+    partition: Partition, n_clusters: int, rng: np.random.Generator, points: Array
+) -> float:
+    """The share of the variance that a search as thorough as a fit's can explain."""
+    ops = choose_ops(partition.source.n_rows, points.shape[1], n_clusters, np.dtype(np.float64))
     frame = frame_around(points.min(axis=0), points.max(axis=0), ops.dtype)
     source = ArraySource(points, np.ones(len(points)), n_threads=1)
     space = Space.measure(source, Euclidean(ops, frame, False))
     if not space.radius:
         return 1.0
-    error = hard_start.lloyd(space, hard_start.spread_rows(space, n_clusters, rng)).history[-1]
+    hard = hard_start.improve_by_swaps(space, hard_start.spread_rows(space, n_clusters, rng), rng)
+    # With many features, a fuzzy fit finds splits that hard c-means does not.
+    soft = solve(Alternation(space, Fuzzy(partition.m)), hard, _FUZZY_STEPS, 1e-3).state
+    error = min(hard_start.lloyd(space, state).history[-1] for state in (hard, soft))
     return 1 - error / space.weight / space.radius**2
 
 
@@ -186,15 +156,20 @@ def _compare(
     rng: np.random.Generator,
 ) -> Structure:
     """Against each null, with more trials while the outcome is in doubt."""
-    outcomes = []
+    outcomes, has_many = [], len(sample.labels) >= _MANY_ROWS
     for reference, draw in nulls.items():
         values: list[float] = []
-        for count in _TRIALS:
+        for count in (2, 4, 8, 16) if has_many else (4, 8, 16):
             values += [of_cloud(draw(rng)) for _ in range(count - len(values))]
             mean, deviation = float(np.mean(values)), float(np.std(values, ddof=1))
-            least = max(_LEAST_LEAD * min(mean, 1 - mean), 1e-9)
-            by_chance = float(stdtrit(count - 1, 1 - _CHANCE)) * math.sqrt(1 + 1 / count)
-            needed = mean + max(least, by_chance * deviation)
+            room = min(mean, 1 - mean)
+            least = max(_LEAST_LEAD * room, _FAINT * (mean < 0.5), 1e-9)
+            by_chance = (
+                deviation * float(stdtrit(count - 1, 1 - _CHANCE)) * math.sqrt(1 + 1 / count)
+            )
+            if has_many:
+                by_chance = min(by_chance, _DECISIVE_LEAD * room + 2 * deviation)
+            needed = mean + max(least, by_chance)
             if observed > needed or observed < mean + max(least / 2, deviation):
                 break
         clear = observed > needed
@@ -218,7 +193,7 @@ def _crispness(memberships: Array) -> float:
 def _by_refitting(model: Any, partition: Partition, rng: np.random.Generator) -> Structure:
     """Compare the modified partition coefficient with the method's own on nulls, at the same m."""
     sample = partition.sample(_REFIT_ROWS)
-    even = _even_rows(sample)
+    even = even_rows(sample)
     settings = {"m": model.m_, "tol": 1e-3, "max_iter": 50, "random_state": 0, "init": "auto"}
     settings |= {"callback": None, "verbose": False, "n_init": 1}
     trial = clone(model)

@@ -23,7 +23,7 @@ HIGHER_IS_BETTER = {
     "calinski_harabasz": True,
     "davies_bouldin": False,
 }
-# A covariance for each cluster costs more than the fit beyond this, and its determinant says little.
+# Beyond this, covariances cost more than the fit, and their determinants say little.
 _VOLUME_FEATURES = 50
 # Pairs cost the square of this, and the estimate's error is already about 0.005.
 _QUICK_SILHOUETTE_ROWS = 2_000

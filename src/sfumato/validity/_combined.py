@@ -1,0 +1,46 @@
+"""The score that chooses a number of clusters by default.
+
+Calinski-Harabasz compares the error with what a featureless plane would have. With one long axis it
+so rises without end, and with many axes it favours 2. Here the error is compared with that of a
+featureless cloud of the data's own shape, and Davies-Bouldin penalises cuts through a cluster.
+"""
+
+import math
+
+import numpy as np
+
+from sfumato._types import Array
+from sfumato.validity._measures import Measures
+from sfumato.validity._points import dense_points, without_gaps
+
+_ROWS = 4096
+
+
+def axis_shares(measures: Measures) -> Array:
+    """The share of the variance along each leading principal axis, falling."""
+    partition = measures.partition
+    sample = without_gaps(partition, partition.sample(_ROWS))
+    covariance = np.cov(dense_points(partition, sample).T, aweights=sample.weights, ddof=0)
+    variances = np.linalg.eigvalsh(np.atleast_2d(covariance))[::-1]
+    variances = variances[variances > 1e-12 * variances[0]]
+    return np.asarray(variances / max(variances.sum(), measures.variance()))
+
+
+def featureless_error(shares: Array, n_clusters: int) -> float:
+    """The share of an even box's variance that is left within equal, compact cells.
+
+    The longest j axes are cut until all have one variance, for the largest j that allows it.
+    """
+    j = np.arange(1, len(shares) + 1)
+    levels = np.exp((np.log(shares).cumsum() - 2 * math.log(n_clusters)) / j)
+    cut = int(np.count_nonzero(levels <= shares))
+    return float(cut * levels[cut - 1] + 1 - shares[:cut].sum()) if cut else 1.0
+
+
+def combined(measures: Measures, shares: Array, n_rows: int) -> float:
+    """Higher is better."""
+    n_clusters = measures.partition.n_clusters
+    # Each centre takes a row's worth of error away, which matters in a small table.
+    expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
+    error = measures.unexplained() * measures.steady_davies_bouldin(n_rows)
+    return expected / error if error else math.inf
