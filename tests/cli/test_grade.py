@@ -65,10 +65,7 @@ def test_rows_keep_their_names_and_unused_columns(grade):
         WITH_SIGNS,
         "indicator,1,2,3,4\noxygen,7.5,6,5,3\npermanganate,2,4,6,10\nammonia,0.15,0.5,1,1.5\n",
         "level,oxygen,permanganate,ammonia\n1,7.5,2,0.15\n2,6,4,0.5\n3,5,6,1\n4,3,10,1.5\n",
-        pytest.param(
-            STANDARDS.replace("I,7.5,2,0.15", "I,≥7.5,≤2,≤0.15"),
-            marks=pytest.mark.xfail(strict=True, reason="the reader takes that row for units"),
-        ),
+        STANDARDS.replace("I,7.5,2,0.15", "I,≥7.5,≤2,≤0.15"),
         STANDARDS.replace(",", ";").replace(".", ","),
     ],
 )
