@@ -1,5 +1,6 @@
 """One small table, saved in the many ways that people save it, always reads the same."""
 
+import gzip
 import io
 from datetime import date
 
@@ -72,6 +73,7 @@ SAVES = {
     "clean": text(),
     "mark": text().encode("utf-8-sig"),
     "utf-16": text(delimiter="\t", end="\r\n").encode("utf-16"),
+    "gzip": gzip.compress(text().encode()),
     "crlf": text(end="\r\n"),
     "old mac": text(end="\r"),
     "mixed line ends": text().replace("\n", "\r\n", 2).replace("41\n", "41\r"),
@@ -185,6 +187,11 @@ def test_a_row_that_only_sounds_like_a_summary_stays(read, label, positions):
     assert read(text(rows)).n_rows == 6
 
 
+def test_a_calculation_beside_the_table_is_no_measurement(read):
+    table = read(workbook([HEADER, [*ROWS[0], None, 12.5], *ROWS[1:]]))
+    assert_array_equal(measurements(table), VALUES)
+
+
 def test_one_column_of_decimal_commas(read):
     assert measurements(read("x\n1,5\n2\n3,25\n")).tolist() == [[1.5], [2], [3.25]]
 
@@ -282,6 +289,8 @@ def test_percentages_are_fractions_as_in_a_workbook(read):
         ("a;b\n1,5;2\n2.5;4\n6,25;7\n", {}, "row 3, column 'a': '2.5'"),
         ("a,b\n1,2\n3,-inf\n6,7\n", {}, "row 3, column 'b': the value is infinite"),
         ("n,a,b\nx,<0.1,<0.2\ny,1,2\nz,3,4\nw,2,2\n", {}, "row 2, column 'a': '<0.1'"),
+        ("abc,2.5\n1,2\n3,4\n", {}, "--header yes or --header no"),
+        (SAVES["gzip"][:60], {}, "ended before"),
         ("a,b\nx,y\n", {}, "no column of measurements"),
         ("a,b\n1,2\n".encode("utf-16-le"), {}, "--encoding"),
         (bytes(range(256)) * 4, {}, "--encoding"),

@@ -11,6 +11,7 @@ from sfumato.io._grid import Row, extent
 from sfumato.io._numbers import is_missing, rough_number, tidy
 
 _TOP_ROWS = 40
+_SPARE_COLUMNS = 20
 _SAMPLE_CELLS = 4000
 _CORNER = re.compile(
     r"(?i)|.*\b(id|name)|gene|orf|probe|sample|object|item|country|region|city|year|time|date"
@@ -41,7 +42,9 @@ class _Sample:
             [(cell or "").strip() for cell in head[n][:width]] + [""] * (width - len(head[n]))
             for n in self.positions
         ]
-        self.numbers = np.array([list(map(rough_number, row)) for row in self.cells], dtype=float)
+        self.numbers = np.array(
+            [list(map(rough_number, row)) for row in self.cells], dtype=float
+        ).clip(-1e300, 1e300)
         self.is_number = ~np.isnan(self.numbers)
         self.is_word = ~self.is_number
         for row, column in np.argwhere(self.is_word):
@@ -80,20 +83,20 @@ def find_layout(head: list[Row], header: str | None) -> Layout:
             named = choice == "yes"
         elif not named:
             named = _is_numeric_header(sample, top)
+        elif _is_data_with_a_word(sample, top):
+            raise _unclear(sample, top)
     else:
         raise ValueError(f"--header must be yes, no or a row number from 1; got {header!r}")
 
-    names = _names(sample, top) if named else [""] * len(sample.cells[top])
+    names = _names(sample, top) if named else []
     last = top + _has_units_row(sample, top) if named else top
-    layout = Layout(sample.positions[last] + named, names, sample.positions[top] if named else None)
-    body = head[layout.start :]
-    width = max([extent(names), *map(extent, body)])
-    if named and sample.lengths[top] < width:
-        # Cells beyond the header's end are a ragged row, unless most rows have them.
-        width = max(extent(names), min(width, max(sample.usual_length, sample.lengths[top])))
-    elif not named:
-        width = min(width, max(sample.usual_length, sample.lengths[top]))
-    layout.names = (names + [""] * width)[:width]
+    start = sample.positions[last] + named
+    # Cells beyond the header's end make a ragged row, unless most rows have them. A few empty
+    # columns at the end are kept for now, since rows of the expected length parse quickly.
+    filled = max([extent(names), *map(extent, head[start:])])
+    length = max(sample.usual_length, min(sample.lengths[top], filled))
+    width = max(extent(names), min(length, filled + _SPARE_COLUMNS))
+    layout = Layout(start, (names + [""] * width)[:width], sample.positions[top] if named else None)
     if top:
         title = next(filter(None, sample.cells[0]))[:60]
         layout.notes.append(
@@ -122,25 +125,27 @@ def _find_top(sample: _Sample) -> tuple[int, bool]:
         commented = sample.cells[row][0] == "#" and row == data - 1
         return surplus == 0 or (surplus == 1 and commented), sample.filled[row]
 
-    wordy = [
-        row
-        for row in range(data)
-        if sample.is_wordy(row)
-        and (
-            sample.is_full(row)
-            or 2 * sample.is_word[row, sample.numeric].sum() > sample.numeric.sum()
+    def may_be_header(row: int) -> bool:
+        words = sample.is_word[row, sample.numeric]
+        if not sample.is_wordy(row) or not (sample.is_full(row) or words.mean() > 0.5):
+            return False
+        # A comment is one only if it stands right above the data and fits them.
+        return row in plain or (
+            row == data - 1 and fit(row)[0] and ":" not in "".join(sample.cells[row])
         )
-        and (
-            row in plain
-            or (row == data - 1 and fit(row)[0] and ":" not in "".join(sample.cells[row]))
-        )
-    ]
-    if wordy:
+
+    if wordy := list(filter(may_be_header, range(data))):
         return max(wordy, key=fit), True
     # Rows of data with gaps may stand above the first full one.
     while 0 < data <= len(rows) and data - 1 in plain and _is_sparse_data(sample, data - 1):
         data -= 1
     return (data, False) if data < len(rows) else (0, False)
+
+
+def _is_data_with_a_word(sample: _Sample, row: int) -> bool:
+    """Whether a row that has words also has decimals, which are seldom names."""
+    numbers = sample.numbers[row, sample.numeric & sample.is_number[row]]
+    return bool((numbers % 1).any() and len(numbers) >= sample.is_word[row, sample.numeric].sum())
 
 
 def _is_sparse_data(sample: _Sample, row: int) -> bool:
@@ -184,9 +189,8 @@ def _is_numeric_header(sample: _Sample, top: int) -> bool:
     if not (regular or len(values) > 5):
         return False
     order = np.sign(np.diff(below, axis=1)) == np.sign(steps)
-    with np.errstate(invalid="ignore"):
-        outside = (values < np.fmin.reduce(below)) | (values > np.fmax.reduce(below))
-        whole_above_decimals = (values % 1 == 0).all() and (below % 1 > 0).mean() > 0.6
+    outside = (values < np.fmin.reduce(below)) | (values > np.fmax.reduce(below))
+    whole_above_decimals = (values % 1 == 0).all() and (below % 1 > 0).mean() > 0.6
     apart = outside.mean() > 0.5 if regular else outside.all()
     if len(below) > 4 and (whole_above_decimals or apart):
         if len(values) > 2 and (whole_above_decimals or order.all(axis=1).mean() < 0.5):

@@ -1,6 +1,8 @@
 """The one table reader, for every command and every size of file."""
 
+import gzip
 import sys
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from io import BufferedReader, BytesIO
@@ -29,6 +31,7 @@ _SIGNATURES = {
     b"MATLAB 5.0 MAT-file": "mat",
     b"MATLAB 7.3 MAT-file": "mat",
 }
+_GZIP = b"\x1f\x8b"
 _SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".mat": "mat"}
 
 
@@ -64,12 +67,14 @@ def read_table(
         try:
             grid = _open(stream, None if piped else Path(path), options)
             return _read(grid, source, options, verbatim)
-        except (ValueError, pl.exceptions.PolarsError) as error:
+        except (ValueError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
             raise ValueError(f"{source}: {error}") from None
 
 
 def _open(stream: BufferedReader, path: Path | None, options: ReadOptions) -> Grid:
     start = stream.peek(32)
+    if start.startswith(_GZIP):
+        return _open(cast(BufferedReader, gzip.GzipFile(fileobj=stream)), None, options)
     kind = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
     kind = kind or _SUFFIXES.get(path.suffix.lower() if path else "")
     if options.sheet is not None and kind not in ("workbook", "mat"):

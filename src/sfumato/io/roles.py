@@ -140,6 +140,9 @@ def _reason(column: Column, table: Table) -> str | None:
     """Why `column` is not a measurement, or None if it is one."""
     if not column.n_numbers and not column.n_words:
         return "empty"
+    is_sparse = 2 * (column.n_numbers + column.n_words) < table.n_rows
+    if is_sparse and not column.named and any(other.named for other in table.columns.values()):
+        return "unnamed and mostly empty"
     if column.first_word and column.n_words > column.n_numbers:
         if _DATE_TEXT.match(column.first_word[1]):
             return "date"
