@@ -1,0 +1,221 @@
+"""Classification by the largest membership in classes that fuzzy prototypes describe."""
+
+import math
+import warnings
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from sfumato._kernels.arrays import ArrayOps
+from sfumato._kernels.choice import choose_ops
+from sfumato._kernels.tile import Tile
+from sfumato._methods.geometry import Euclidean
+from sfumato._methods.rules import Fuzzy
+from sfumato._methods.space import fill_tiles
+from sfumato._methods.survey import find_gaps, frame_around
+from sfumato._solver.fuzzifier import LOWEST_M, MergedCentersWarning, halved
+from sfumato._sources.array import ArraySource
+from sfumato._types import Array
+from sfumato.cluster.base import MembershipEstimator
+from sfumato.cluster.cmeans import FuzzyCMeans
+from sfumato.cluster.inputs import read_rows
+from sfumato.cluster.parameters import as_generator, check_choice, check_count, check_number
+
+_FEWEST, _MOST = 16, 64
+_CALIBRATION_ROWS = 1000
+_REFUSAL = "FuzzyPrototypeClassifier does not support missing values"
+
+
+class FuzzyPrototypeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Describes each class by fuzzy c-means prototypes, and decides by the largest membership.
+
+    A row's distance to a class is that to the class's nearest prototype. Its memberships follow
+    from these distances as in fuzzy c-means. Features are not scaled.
+
+    Parameters
+    ----------
+    n_prototypes : int or "auto", default="auto"
+        For each class. "auto" is the square root of the class's size, kept within 16 to 64. A
+        class with no more distinct rows than that keeps them all.
+    m : float or "auto", default="auto"
+        How soft the memberships in the classes are; it never changes a prediction. "auto" takes
+        the value, at most 2, whose memberships best match the training labels.
+    random_state : int, Generator or RandomState, optional
+    n_threads : int, optional
+        All cores by default. Results do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    prototypes_ : array of shape (n_prototypes_in_all, n_features)
+        Class by class.
+    prototype_classes_ : array of shape (n_prototypes_in_all,)
+        The position in `classes_` of each prototype's class.
+    m_ : float
+    """
+
+    def __init__(
+        self,
+        n_prototypes: int | str = "auto",
+        *,
+        m: float | str = "auto",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.m = m
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find the prototypes of rows X, shape (n_samples, n_features), whose classes are y."""
+        if isinstance(self.n_prototypes, str):
+            check_choice("n_prototypes", self.n_prototypes, ("auto",))
+        else:
+            check_count("n_prototypes", self.n_prototypes)
+        check_number("m", self.m, 1, words=("auto",))
+        if self.n_threads is not None:
+            check_count("n_threads", self.n_threads)
+        rng = as_generator(self.random_state)
+        source = self._read(X, reset=True)
+        find_gaps(source.whole, _REFUSAL)
+        rows, y = source.whole.values, column_or_1d(y, warn=True)
+        check_consistent_length(rows, y)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+
+        found = [self._summarize(rows[codes == k], rng) for k in range(len(self.classes_))]
+        prototypes, sizes = zip(*found, strict=True)
+        self.prototypes_ = np.concatenate(prototypes).astype(source.dtype, copy=False)
+        self.prototype_classes_ = np.repeat(np.arange(len(found)), list(map(len, prototypes)))
+        if self.m == "auto":
+            sample = rng.permutation(len(rows))[:_CALIBRATION_ROWS]
+            self.m_ = self._calibrate(rows[sample], codes[sample], np.concatenate(sizes))
+        else:
+            self.m_ = float(self.m)
+        return self
+
+    def _summarize(self, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """A class's prototypes, and how many of its rows are nearest to each."""
+        wanted = self.n_prototypes
+        if isinstance(wanted, str):
+            wanted = min(max(math.isqrt(len(rows)), _FEWEST), _MOST)
+        if wanted == 1:
+            return rows.mean(axis=0, keepdims=True, dtype=np.float64), np.array([len(rows)])
+        distinct: dict[bytes, list[int]] = {}
+        for position, row in enumerate(rows):
+            distinct.setdefault((row + 0).tobytes(), []).append(position)  # -0.0 + 0 is 0.0.
+            if len(distinct) > wanted:
+                break
+        else:
+            groups = distinct.values()
+            return rows[[group[0] for group in groups]], np.array(list(map(len, groups)))
+        model = FuzzyCMeans(wanted, tol=1e-3, random_state=rng, n_threads=self.n_threads)
+        with warnings.catch_warnings():
+            # Prototypes only have to cover the class: close or unsettled ones do no harm.
+            warnings.simplefilter("ignore", MergedCentersWarning)
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model.fit(rows)
+        return model.cluster_centers_, np.bincount(model.labels_, minlength=wanted)
+
+    def _calibrate(self, rows: Array, codes: Array, sizes: Array) -> float:
+        """The m with the least log loss, with each row left out of its own prototype."""
+        source = ArraySource(rows, n_threads=self.n_threads)
+        geometry, state = self._geometry(source)
+        (distances,) = fill_tiles(
+            source,
+            geometry,
+            len(state),
+            lambda tile: [geometry.distances(tile, state)],
+            [((len(state),), np.float64)],
+        )
+        each = np.arange(len(rows))
+        own = np.where(self.prototype_classes_ == codes[:, None], distances, np.inf).argmin(axis=1)
+        # Without one of its k rows, a mean is k / (k - 1) times as far from that row.
+        k = sizes[own].clip(2)
+        left_out = distances[each, own] * (k / (k - 1)) ** 2
+        distances[each, own] = np.where(sizes[own] > 1, left_out, np.inf)
+        to_classes = np.minimum.reduceat(distances, self._bounds[:-1], axis=1).T
+        known = np.isfinite(to_classes[codes, each])
+        if not known.any():
+            return 2.0
+        to_classes, codes = to_classes[:, known], codes[known]
+        ops = ArrayOps(np.dtype(np.float64))
+
+        def loss(m: float) -> float:
+            memberships = ops.fuzzy(to_classes, np.ones(1), m, False)[0]
+            # The small term keeps one wrong label from deciding.
+            return float(-np.log(memberships[codes, np.arange(len(codes))] + 1e-3).mean())
+
+        candidates = [2.0]
+        while candidates[-1] > LOWEST_M:
+            candidates.append(halved(candidates[-1]))
+        losses = np.array(list(map(loss, candidates)))
+        # Separable classes gain a little from every lower m; the softest good one tells more.
+        return candidates[int((losses <= losses.min() + 0.02).argmax())]
+
+    def transform(self, X: Any) -> Array:
+        """Memberships in the classes, shape (n_samples, n_classes), in the order of `classes_`."""
+        return self._assign(X)[0]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class of largest membership."""
+        positions = self._assign(X)[1]
+        return np.asarray(self.classes_[positions])
+
+    def decision_function(self, X: Any) -> Array:
+        """The memberships; for two classes, the second's less the first's, shape (n_samples,)."""
+        memberships = self._assign(X)[0]
+        return memberships[:, 1] - memberships[:, 0] if len(self.classes_) == 2 else memberships
+
+    def _read(self, X: Any, *, reset: bool) -> ArraySource:
+        rows = read_rows(self, X, reset=reset)
+        names = getattr(self, "feature_names_in_", None)
+        return ArraySource(rows, names=names, n_threads=self.n_threads)
+
+    @property
+    def _bounds(self) -> Array:
+        return np.searchsorted(self.prototype_classes_, np.arange(len(self.classes_) + 1))
+
+    def _geometry(self, source: ArraySource) -> tuple[Euclidean, Array]:
+        prototypes = self.prototypes_
+        ops = choose_ops(source.n_rows, source.row_length, len(prototypes), source.dtype)
+        frame = frame_around(prototypes.min(axis=0), prototypes.max(axis=0), ops.dtype)
+        geometry = Euclidean(ops, frame, refusal=_REFUSAL)
+        return geometry, geometry.enter(prototypes)
+
+    def _assign(self, X: Any) -> tuple[Array, ...]:
+        check_is_fitted(self)
+        source, bounds = self._read(X, reset=False), self._bounds
+        geometry, state = self._geometry(source)
+
+        def task(tile: Tile) -> tuple[Array, Array]:
+            to_classes = geometry.ops.empty(len(self.classes_), len(tile.weights))
+            with np.errstate(over="ignore", invalid="ignore"):
+                distances = geometry.distances(tile, state)
+            for nearest, (first, stop) in zip(to_classes, pairwise(bounds), strict=True):
+                distances[first:stop].min(axis=0, out=nearest)
+            return Fuzzy(self.m_).assign(geometry.ops, to_classes, tile.weights)[:2]
+
+        outputs = [((len(self.classes_),), source.dtype), ((), np.intp)]
+        return fill_tiles(source, geometry, len(state), task, outputs)
+
+    @property
+    def _n_memberships(self) -> int:
+        return len(self.classes_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """``membership_0``, ``membership_1``, ..., in the order of `classes_`."""
+        return MembershipEstimator.get_feature_names_out(self, input_features)  # type: ignore[arg-type]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
