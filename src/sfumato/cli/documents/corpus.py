@@ -1,0 +1,109 @@
+"""Documents from a folder of text files, the lines of one file, or a table's text column."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+
+from sfumato.io._delimited import _utf8_blocks
+from sfumato.io.features import counted
+from sfumato.io.options import ReadOptions
+from sfumato.io.reader import read_table
+from sfumato.io.table import Table, listing
+
+_SUFFIXES = (".txt", ".md", ".rst", ".text", "")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`carried` holds the columns that go beside each document's results."""
+
+    texts: list[str]
+    names: list[str]
+    carried: dict[str, pl.Series]
+    source: str
+    columns: list[str]
+    read_as: dict[str, str]
+    notes: list[str]
+
+
+def read_corpus(path: Path, columns: Sequence[str], lines: bool, reading: ReadOptions) -> Corpus:
+    if not lines and not path.is_dir():
+        return _from_table(read_table(path, reading), columns)
+    if columns or reading != ReadOptions(encoding=reading.encoding):
+        raise ValueError("--text, --sheet, --delimiter, --decimal and --header are for tables")
+    if path.is_dir() and lines:
+        raise ValueError(f"--lines needs one file, but {path} is a folder")
+    return (_from_lines if lines else _from_folder)(path, reading.encoding)
+
+
+def _read_text(path: Path, encoding: str | None) -> tuple[str, str]:
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    try:
+        format = {"encoding": "ascii"}
+        text = b"".join(_utf8_blocks(BytesIO(data), encoding, format)).decode("utf-8-sig")
+        encoding = format["encoding"]
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if "\0" in text:
+        raise ValueError(f"{path}: this is not text; if it is UTF-16, give --encoding utf-16-le")
+    return text, encoding
+
+
+def _from_folder(folder: Path, encoding: str | None) -> Corpus:
+    found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    files = sorted(file for file in found if not any(part[0] == "." for part in file.parts))
+    wanted = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    others = [_name(file) for file in files if file.suffix.lower() not in _SUFFIXES]
+    if not wanted:
+        advice = f"; save {listing(others, 3)} as text, or name a table" if others else ""
+        raise ValueError(f"{folder} has no .txt, .md or .rst files{advice}")
+    texts, encodings = zip(*(_read_text(folder / file, encoding) for file in wanted), strict=True)
+    names = list(map(_name, wanted))
+    notes = [f"Left out {counted(len(others), 'file')} of other kinds: {listing(others, 5)}."]
+    read_as = {"encoding": ", ".join(name for name, _ in Counter(encodings).most_common())}
+    carried = {"file": pl.Series(names)}
+    return Corpus(list(texts), names, carried, str(folder), [], read_as, notes if others else [])
+
+
+def _name(file: Path) -> str:
+    # A name from an archive of another system may not be valid Unicode.
+    return file.as_posix().encode(errors="backslashreplace").decode()
+
+
+def _from_lines(path: Path, encoding: str | None) -> Corpus:
+    text, encoding = _read_text(path, encoding)
+    lines = {n: line for n, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
+    texts, names = list(lines.values()), [f"line {number}" for number in lines]
+    carried = {"line": pl.Series(list(lines)), "text": pl.Series(texts)}
+    source = "standard input" if str(path) == "-" else str(path)
+    return Corpus(texts, names, carried, source, [], {"encoding": encoding}, [])
+
+
+def _from_table(table: Table, columns: Sequence[str]) -> Corpus:
+    chosen = table.resolve(columns, "--text") or [_wordiest(table)]
+    texts = list(map("\n".join, zip(*map(table.text, chosen), strict=True)))
+    names = [f"row {row}" for batch in table.batches() for row in batch.rows]
+    carried = table.cells(table.names).to_dict()
+    return Corpus(texts, names, carried, table.source, chosen, table.format, table.notes)
+
+
+def _wordiest(table: Table) -> str:
+    """The column with the most text, not counting repeats, nor links, dates and identifiers."""
+
+    def amount(name: str) -> int:
+        cells = next(table.batches()).cells[name].cast(pl.String).alias("").head(2000).unique()
+        return int(cells.str.count_matches(r"\p{L}\p{P}?\s+\p{L}|\p{Han}{2}").sum())
+
+    amounts = {name: amount(name) for name, column in table.columns.items() if column.n_words}
+    if not any(amounts.values()):
+        raise ValueError(
+            f"{table.source} has no column of sentences among {listing(table.names)}. Name one "
+            "with --text, or give --lines if each line of the file is a document"
+        )
+    return max(amounts, key=amounts.__getitem__)
