@@ -95,6 +95,10 @@ def test_a_larger_table_says_that_it_is_heuristic(run):
     [
         (MATRIX, ["--similarity", "precomputed"]),
         (MATRIX, []),
+        (
+            "s,r,q,p,name,age\n.8,.2,.6,1,p,31\n.9,.3,1,.6,q,45\n.1,1,.3,.2,r,28\n1,.1,.9,.8,s,50\n",
+            [],
+        ),
         ("1,0.6,0.2,0.8\n0.6,1,0.3,0.9\n0.2,0.3,1,0.1\n0.8,0.9,0.1,1\n", []),
         (",p,q,r,s\np,1,,,\nq,0.6,1,,\nr,0.2,0.3,1,\ns,0.8,0.9,0.1,1\n", []),
     ],
@@ -127,7 +131,9 @@ def test_names_stay_text(run):
             "in.csv['p', 'q'] is 0.6 and in.csv['q', 'p'] is 0.5",
         ),
         (MATRIX.replace("0.9", "9"), [], "in.csv['q', 's'] must be a degree in [0, 1], got 9"),
-        (UNITS, ["--similarity", "precomputed"], "in.csv"),
+        (",p,q\np,1,0.6\nq,0.6,1\nr,0.2,0.3\n", [], "in.csv['p', 'r'] must be a degree"),
+        (",p,q,r\np,0,2,10\nq,3,0,7\nr,10,7,0\n", [], "must be symmetric, but in.csv['p', 'q']"),
+        (UNITS, ["--similarity", "precomputed"], "not a square matrix"),
         (
             UNITS,
             ["--similarity", "max-min", "--scale", "standard"],

@@ -65,9 +65,25 @@ def load_objects(
     return Objects(table, names, scaling.apply(X, X), similarity or "euclidean", roles, scaling)
 
 
+def _columns_of_rows(table: Table) -> dict[str, str | None]:
+    """Each row's name with the column of that name, if most rows have one."""
+    if table.n_rows <= 2 * len(table.columns):
+        for name in (name for name, column in table.columns.items() if column.n_words):
+            named = {label.strip(): table.find(label.strip()) for label in table.text(name)}
+            if len(named) == table.n_rows < 2 * sum(map(bool, named.values())):
+                return named
+    return {}
+
+
 def _matrix(table: Table) -> tuple[list[str], Array]:
     """A matrix and its labels. Books often print only one triangle."""
-    names, R = labelled_matrix(table)
+    if named := _columns_of_rows(table):
+        names, R = list(named), np.full((len(named), len(named)), np.nan)
+        R[:, [column is not None for column in named.values()]] = table.numbers(
+            [column for column in named.values() if column is not None]
+        )
+    else:
+        names, R = labelled_matrix(table)
     above = ~np.tri(len(R), dtype=bool)
     for empty in (above, above.T):
         if np.isnan(R[empty]).all():
@@ -76,16 +92,16 @@ def _matrix(table: Table) -> tuple[list[str], Array]:
 
 
 def _evident_matrix(table: Table) -> Objects | None:
-    columns = list(table.columns.values())
-    if table.n_rows < 3 or len(columns) - table.n_rows not in (0, 1):
-        return None
-    if any(column.n_words for column in columns[-table.n_rows :]):
+    columns, n = list(table.columns.values()), table.n_rows
+    is_square = len(columns) - n in (0, 1) and not any(column.n_words for column in columns[-n:])
+    if n < 3 or not ((self_named := bool(_columns_of_rows(table))) or is_square):
         return None
     names, R = _matrix(table)
     symmetric = np.allclose(R, R.T, equal_nan=True)
-    if np.allclose(R.diagonal(), 1) and (symmetric or not (np.abs(R) > 1).any()):
+    given = R.diagonal()[~np.isnan(R.diagonal())]
+    if 2 * len(given) > n and np.allclose(given, 1) and (symmetric or not (np.abs(R) > 1).any()):
         note = f"The table was read as a similarity matrix. {_AS_TABLE}"
-    elif symmetric and not R.diagonal().any() and R.min() >= 0 and 0 < R.max() < np.inf:
+    elif (symmetric or self_named) and not R.diagonal().any() and 0 == R.min() < R.max():
         R = 1 - R / R.max()
         note = f"The table was read as distances D, with similarity 1 - D / max(D). {_AS_TABLE}"
     else:
@@ -94,9 +110,7 @@ def _evident_matrix(table: Table) -> Objects | None:
     try:
         objects.pairs(None, None)
     except ValueError as error:
-        raise ValueError(
-            f"{error}. The table looks like a similarity matrix. {_AS_TABLE}"
-        ) from None
+        raise ValueError(f"{str(error).rstrip('.')}. {note}") from None
     return objects
 
 
