@@ -29,7 +29,7 @@ def test_finds_every_cluster_in_any_row_order(shared, name):
 
 
 @pytest.mark.parametrize(
-    ("n_features", "n_large", "order"), [(2, 1, "last"), (2, 7, "shuffled"), (8, 3, "first")]
+    ("n_features", "n_large", "order"), [(2, 1, "last"), (2, 7, "shuffled"), (16, 3, "first")]
 )
 def test_finds_200_distant_rows_in_a_million(n_features, n_large, order):
     rng = np.random.default_rng(0)
@@ -38,8 +38,9 @@ def test_finds_200_distant_rows_in_a_million(n_features, n_large, order):
     y = np.r_[np.arange(999_800) % n_large, np.full(200, n_large)]
     y = {"last": y, "first": y[::-1], "shuffled": rng.permutation(y)}[order]
     X = truth[y] + rng.standard_normal((len(y), n_features))
-    for seed in range(3):
-        centers = FuzzyCMeans(len(truth), random_state=seed).fit(X).cluster_centers_
+    for seed in range(8):
+        model = FuzzyCMeans(len(truth), random_state=seed, store_memberships=False)
+        centers = model.fit(X).cluster_centers_
         assert cdist(truth, centers).min(axis=1).max() < 2
 
 

@@ -106,6 +106,13 @@ def one_pass(source: Source, geometry: Euclidean, rule: Rule, state: Array) -> t
     return objective, tuple(sums)
 
 
+def too_few_rows(n_clusters: int, n_distinct: int) -> ValueError:
+    return ValueError(
+        f"n_clusters={n_clusters} is more than the {n_distinct} distinct rows of X "
+        "(rows with weight zero or no values do not count)."
+    )
+
+
 @dataclass
 class Space:
     """A source and a geometry, with the mean, RMS radius and total weight of the data."""
@@ -175,9 +182,6 @@ class Space:
                 partial(farthest, state), lambda a, b: b if b[0] > a[0] else a
             )
             if distance <= geometry.rounding:
-                raise ValueError(
-                    f"n_clusters={n_clusters} is more than the {len(state)} distinct rows of X "
-                    "(rows with weight zero or no values do not count)."
-                )
+                raise too_few_rows(n_clusters, len(state))
             state = np.vstack([state, self.centers_at(row)])
         return state

@@ -75,7 +75,9 @@ def _swap_once(sample: Space, current: Solution, rng: np.random.Generator) -> So
     errors = np.bincount(found.label, found.distance * found.weight, n_clusters)
     costs = np.bincount(found.label, (found.second - found.distance) * found.weight, n_clusters)
     to_beat = errors.sum() * (1 - _SMALL_GAIN / n_clusters)
-    worst, cheapest = np.argsort(-errors), np.argsort(costs)
+    cheapest, worst = np.argsort(costs), np.argsort(-errors).tolist()
+    # A small, distant group may hide in a cluster whose error is ordinary.
+    worst = list(dict.fromkeys([worst[0], found.label[found.distance.argmax()], *worst]))
     for cost_rank, error_rank in _SWAPS:
         if error_rank >= n_clusters or cost_rank >= n_clusters - 1:
             continue
@@ -96,12 +98,16 @@ def _split(
 ) -> Array:
     """Two centres in place of one: it and a far row, or else a cut through the middle."""
     errors = found.distance * found.weight * (found.label == cluster)
-    candidates = sample.centers_at(sample.block.values[_choose(errors, rng, 4)])
+    farthest = (found.distance * (found.label == cluster)).argmax()
+    rows = np.r_[_choose(errors, rng, 4), farthest]
+    candidates = sample.centers_at(sample.block.values[rows])
     gains = (errors - sample.distances(candidates) * found.weight).clip(0, None)
+    gains[np.arange(len(rows)), rows] = 0  # Any row gains from a centre of its own.
     best = gains.sum(axis=1).argmax()
-    # With many features every row is far from every other, and a centre on one attracts no more.
+    # With many features every row is far from every other, and a centre on one attracts no more;
+    # a cut gains about one feature's share of the error.
     attracted = np.count_nonzero(gains[best]) / np.count_nonzero(errors)
-    if attracted > 0.1 or gains[best].sum() > 0.05 * errors.sum():
+    if attracted > 0.1 or gains[best].sum() > errors.sum() / max(len(center), 20):
         return np.stack([center, candidates[best]])
     offset = (candidates[best] - center) / 100
     return np.stack([center - offset, center + offset])

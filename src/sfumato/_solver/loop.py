@@ -45,7 +45,7 @@ def solve(
 ) -> Solution:
     """Iterate from `state`. `watch` sees each pass, and stops the loop by returning true."""
     solution = Solution(state, [])
-    anderson = Anderson(state.size) if accelerate and method.accelerable else None
+    anderson = Anderson(state.size) if accelerate else None
     proposal: Array | None = None
     slack = 8 * method.precision
     while len(solution.history) < max_iter:
@@ -61,7 +61,7 @@ def solve(
             solution.state, solution.shift = image, method.shift(state, image)
             solution.history.append(objective)
             solution.converged = tol > 0 and solution.shift <= tol
-            proposal = anderson.propose(state, image) if anderson else None
+            proposal = anderson.propose(state, image) if anderson and method.accelerable else None
         if (watch and watch(solution)) or solution.converged:
             break
     return solution

@@ -33,19 +33,23 @@ def all_rows(space: Space) -> Space:
 def draw(space: Space, size: int, rng: np.random.Generator, pilot: Array | None = None) -> Space:
     """About `size` rows, weighted to stand for all of them.
 
-    Rows are drawn in proportion to their weight. With `pilot` centres, half of the sample goes by
-    the distance from those instead, which keeps small, distant clusters.
+    Rows are drawn in proportion to their weight. With `pilot` centres only half of the sample is.
+    A quarter goes by the distance from them, and a quarter is shared equally among their
+    clusters, so a small, distant cluster is kept whether or not the pilot has found it.
     """
     geometry, seed = space.geometry, int(rng.integers(1 << 62))
-    error = 0.0 if pilot is None else one_pass(space.source, geometry, HARD, pilot)[0]
-    rate = size / space.weight / (2 if error else 1)
+    rate = size / space.weight
+    if pilot is not None:
+        error, (mass, *_) = one_pass(space.source, geometry, HARD, pilot)
+        by_cluster = rate / 2 + size / 4 / len(pilot) / np.where(mass > 0, mass, np.inf)
+        by_distance = size / 4 / error if error else 0.0
 
     def from_block(block: Block) -> list[_Piece]:
         rates: Any = rate
         weights = block.weights
-        if pilot is not None and error:
+        if pilot is not None:
             found = nearest_in_block(geometry, pilot, block)
-            rates, weights = rate + found.distance * (size / 2 / error), found.weight
+            rates, weights = by_cluster[found.label] + found.distance * by_distance, found.weight
         ends = None if weights is None else np.cumsum(rates * weights)
         expected = rate * len(block) if ends is None else ends[-1]
         # One draw from each stretch of equal chance: even cover of sorted and periodic data.

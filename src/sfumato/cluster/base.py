@@ -101,8 +101,12 @@ class IterativeClusterer(MembershipEstimator):
     verbose: bool
 
     def _check_parameters(self) -> None:
-        for name in ("n_clusters", "n_init", "max_iter"):
-            check_count(name, getattr(self, name))
+        check_count("n_clusters", self.n_clusters)
+        check_count("n_init", self.n_init)
+        self._check_solver()
+
+    def _check_solver(self) -> None:
+        check_count("max_iter", self.max_iter)
         check_number("tol", self.tol, 0)
         check_choice("accelerate", self.accelerate, (True, False))
         if self.n_threads is not None:

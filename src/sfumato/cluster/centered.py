@@ -20,11 +20,9 @@ from sfumato._sources.source import Source
 from sfumato._types import Array
 from sfumato.cluster import inputs
 from sfumato.cluster.base import IterativeClusterer
-from sfumato.cluster.parameters import as_generator, check_choice, check_number
+from sfumato.cluster.parameters import as_generator, check_choice, check_number, precision_for
 
 MAX_CLUSTERS = 10_000
-# Pulls are about n_clusters^-m, which has this many binary orders of room in each precision.
-_FLOAT32_ORDERS, _FLOAT64_ORDERS = 60, 900
 
 
 class CenteredClusterer(IterativeClusterer):
@@ -139,13 +137,7 @@ class CenteredClusterer(IterativeClusterer):
         return source.dtype
 
     def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
-        orders = m * math.log2(n_clusters + 1)
-        if orders > _FLOAT64_ORDERS:
-            raise ValueError(
-                f"m must be at most {int(m * _FLOAT64_ORDERS / orders)} for {n_clusters} clusters, "
-                f"got {m:g}: beyond that u^m is too small for floating point."
-            )
-        dtype = np.dtype(np.float64) if orders > _FLOAT32_ORDERS else self._precision(source)
+        dtype = precision_for(m, n_clusters, self._precision(source))
         return choose_ops(source.n_rows, source.row_length, n_clusters, dtype, self.device)
 
     @property
@@ -175,11 +167,13 @@ class CenteredClusterer(IterativeClusterer):
         elif init_memberships is not None:
             raise ValueError("Give centres in init or init_memberships, not both.")
         else:
-            centers = inputs.read_centers(self.init, self.n_clusters, source.n_features)
-            start.centers = space.geometry.enter(centers)
+            start.centers = space.geometry.enter(self._given_centers(source))
         if start.is_given:  # A fit from a given start must not depend on the seed.
             start.rng = np.random.default_rng(0)
         return start
+
+    def _given_centers(self, source: Source) -> Array:
+        return inputs.read_centers(self.init, self.n_clusters, source.n_features)
 
     def _fit_once(self, start: Start) -> Fit:
         return start.fit(self._run)

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+# Pulls are about n_clusters^-m, which has this many binary orders of room in each precision.
+_FLOAT32_ORDERS, _FLOAT64_ORDERS = 60, 900
+
 
 def check_count(name: str, value: Any, lowest: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -36,6 +39,18 @@ def check_number(
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def precision_for(m: float, n_clusters: int, wanted: Any = np.float64) -> np.dtype[Any]:
+    """`wanted`, or float64 if u^m needs it. An m too large for either is refused."""
+    orders = m * math.log2(n_clusters + 1)
+    if orders > _FLOAT64_ORDERS:
+        highest = int(_FLOAT64_ORDERS / math.log2(n_clusters + 1))
+        raise ValueError(
+            f"m must be at most {highest} for {n_clusters} clusters, got {m:g}: "
+            "beyond that u^m is too small for floating point."
+        )
+    return np.dtype(np.float64 if orders > _FLOAT32_ORDERS else wanted)
 
 
 def as_generator(random_state: Any) -> np.random.Generator:
