@@ -1,0 +1,205 @@
+"""A smooth multiplicative field, fitted together with the classes on a sample of pixels."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from sfumato._kernels.arrays import ArrayOps
+from sfumato._solver.loop import solve
+from sfumato._types import Array
+from sfumato.image import _plain
+from sfumato.image._grid import Grid
+from sfumato.image._noise import deviation
+from sfumato.image._spatial import Noise, width_leaving
+
+_DEGREE = 6
+# Pixels along an axis for each degree: a field is smooth on the scale of pixels.
+_LEAST_STRETCH = 6
+# The image covers this middle part of the cosines' span, so that they can slope at its edges.
+_COVER = 0.8
+# The price of bending, against the logarithm of the error: a clean image affords a freer field.
+_STIFFNESS = 0.06
+_ERROR_FLOOR = 1e-5
+_SAMPLE, _FEW = 20_000, 4_000
+_MAX_STEPS = 60
+# The least blur, in pixels, and the most noise that it may leave, as a share of the mean.
+_BLUR, _NOISE_LEFT = 0.7, 0.05
+# Slopes are measured across this fraction of the image.
+_SLOPE_STEPS = 32
+_SLOPE_STIFFNESS = 200
+# Pixels that mix classes would pass anatomy into the field, so the flattest have the last word.
+_FLAT_SHARE = 0.2
+_WEAKEST = 0.05
+
+_OPS = ArrayOps(np.dtype(np.float64))
+
+
+class _Cosines:
+    """Products of cosines along the axes, up to a total degree."""
+
+    def __init__(self, grid: Grid) -> None:
+        degrees = [np.arange(min(_DEGREE, length // _LEAST_STRETCH) + 1) for length in grid.shape]
+        self._tables = [
+            np.cos(np.pi * np.outer(0.5 + _COVER * np.linspace(-0.5, 0.5, length), each))
+            for length, each in zip(grid.shape, degrees, strict=True)
+        ]
+        self._terms = np.array([term for term in product(*degrees) if 0 < sum(term) <= _DEGREE])
+        extents = grid.spacing * grid.shape
+        longest = extents[np.array(grid.shape) > 1].max()
+        frequencies = self._terms * np.maximum(0.85 * longest / extents, 1)
+        self.bending = _STIFFNESS * (frequencies**2).sum(axis=1) ** 2
+
+    def at(self, positions: Array) -> Array:
+        """Shape (n_terms, n_positions)."""
+        indices = np.unravel_index(positions, [len(table) for table in self._tables])
+        values = np.ones((len(self._terms), len(positions)), np.float32)
+        for table, index, degrees in zip(self._tables, indices, self._terms.T, strict=True):
+            values *= table[index].T.astype(np.float32)[degrees]
+        return values
+
+    def everywhere(self, coefficients: Array) -> Array:
+        field: Array = np.zeros([table.shape[1] for table in self._tables], np.float32)
+        field[tuple(self._terms.T)] = coefficients
+        for table in self._tables:
+            field = np.tensordot(field, table.astype(np.float32), (0, 1))
+        return field
+
+
+class _Shading:
+    """A solver's method for ``log sum u^2 |x - b v|^2 + bending``, with ``b = 1 + basis @ a``.
+
+    The state is the coefficients a, then the centres v. Pixels have a root mean square of 1.
+    """
+
+    accelerable = True
+    precision = 1e-7
+
+    def __init__(self, pixels: Array, basis: Array, bending: Array, m: float) -> None:
+        self.pixels, self.basis, self.bending, self.m = pixels, basis, bending, m
+        self._weights = np.full(pixels.shape[1], 1 / pixels.shape[1])
+
+    def step(self, state: Array) -> tuple[float, Array]:
+        coefficients = state[: len(self.basis)]
+        centers = state[len(self.basis) :].reshape(-1, len(self.pixels))
+        field = _field(coefficients, self.basis)
+        distances = _OPS.squared_distances(self.pixels / field, centers)
+        pulls, error = _OPS.fuzzy(distances * field**2, self._weights, self.m, True)
+        error += _ERROR_FLOOR
+        objective = math.log(error) + self.bending @ coefficients**2
+        centers = pulls @ (self.pixels * field).T / np.maximum(pulls @ field**2, 1e-30)[:, None]
+        weights = (centers**2).sum(axis=1) @ pulls
+        targets = ((centers.T @ pulls) * self.pixels).sum(axis=0)
+        weighted = self.basis * np.sqrt(weights, dtype=np.float32)
+        normal = weighted @ weighted.T + np.diag(error * self.bending)
+        # Solving for the change keeps the rounding of float32 out of the fixed point.
+        slope = self.basis @ (targets - weights * field).astype(np.float32)
+        change = np.linalg.solve(normal, slope - error * self.bending * coefficients)
+        return objective, np.r_[coefficients + change, centers.ravel()]
+
+    def shift(self, old: Array, new: Array) -> float:
+        return float(np.abs(new - old).max())
+
+
+def estimate(grid: Grid, n_classes: int, noise: Noise, rng: np.random.Generator) -> Array:
+    """The field, of the grid's shape. It is 1 on average inside the mask, and 1 outside."""
+    sample = rng.permutation(grid.sample(_SAMPLE, rng))
+    level = float(grid.at(sample).mean(dtype=np.float64))
+    if level <= 0:
+        raise ValueError(
+            "bias_field=True divides by a field, so it needs intensities that rise from zero; "
+            "the mean of this image is not positive."
+        )
+    if max(grid.shape) < _LEAST_STRETCH:
+        return np.ones(grid.shape, np.float32)
+    smooth = grid.smoothed(max(_BLUR, width_leaving(_NOISE_LEFT * level, noise.overall, grid)))
+    pixels = smooth.at(sample).astype(np.float64)
+    pixels /= np.sqrt((pixels**2).mean())
+    cosines = _Cosines(grid)
+    basis = cosines.at(sample)
+    means = basis.mean(axis=1)
+    basis -= means[:, None]
+
+    def refined(state: Array, chosen: Array, tol: float) -> Array:
+        method = _Shading(pixels.take(chosen, 1), basis.take(chosen, 1), cosines.bending, m)
+        return solve(method, state, _MAX_STEPS, tol).state
+
+    def corrected(coefficients: Array) -> Array:
+        return np.asarray(pixels / _field(coefficients, basis))
+
+    starts = np.zeros(len(basis)), _from_slopes(smooth, sample[:_FEW], cosines, basis[:, :_FEW])
+    models = [_plain.rough_fit(corrected(start), n_classes, rng) for start in starts]
+    # Where edges are everywhere, slopes follow the anatomy, so they must clearly be better.
+    best = int(models[1].objective_ < 0.7 * models[0].objective_)
+    m = models[best].m_
+    state = np.r_[starts[best], models[best].cluster_centers_.ravel()]
+    state = refined(state, np.arange(len(sample))[:_FEW], 1e-3)
+    centers = state[len(basis) :].reshape(n_classes, -1)
+    labels = _OPS.squared_distances(corrected(state[: len(basis)]), centers).argmin(axis=0)
+    flat = _flattest(_steepness(smooth, sample), labels)
+    coefficients = refined(state, flat, 3e-4)[: len(basis)]
+
+    field = cosines.everywhere(coefficients)
+    field += np.float32(1 - means @ coefficients)
+    np.maximum(field, _WEAKEST, out=field)
+    if grid.inside is not None:
+        field[~grid.inside] = 1
+    return field
+
+
+def _field(coefficients: Array, basis: Array) -> Array:
+    return np.asarray(np.maximum(1 + coefficients.astype(np.float32) @ basis, _WEAKEST))
+
+
+def _from_slopes(grid: Grid, positions: Array, cosines: _Cosines, basis: Array) -> Array:
+    """Coefficients that match the ratios of nearby pixels, where no edge lies between them.
+
+    This needs no classes, so it works where the shading is stronger than their contrast.
+    """
+    indices = np.array(np.unravel_index(positions, grid.shape))
+    reach = np.array(grid.shape) // _SLOPE_STEPS + 1
+    axes, columns = np.arange(len(positions)) % len(reach), np.arange(len(positions))
+    indices[axes, columns] += reach[axes]
+    partners = np.ravel_multi_index(tuple(indices), grid.shape, mode="clip")
+    here, there = grid.at(positions).sum(axis=0), grid.at(partners).sum(axis=0)
+    is_pair = (here > 0) & (there > 0) & (partners != positions)
+    if grid.inside is not None:
+        is_pair &= grid.inside.ravel()[partners]
+    if not is_pair.any():
+        return np.zeros(len(basis))
+    ratios = np.log(there[is_pair] / here[is_pair])
+    # The ratios of dark pixels are the noisiest.
+    trust = np.minimum(here, there)[is_pair]
+    trust /= trust.mean()
+    steps, ratios = (
+        (cosines.at(partners[is_pair]) - cosines.at(positions[is_pair])) * trust,
+        ratios * trust,
+    )
+    logs = np.zeros(len(basis))
+    for _ in range(6):
+        misfit = ratios - logs.astype(np.float32) @ steps
+        spread = max(deviation(misfit), 1e-3)
+        weighted = steps * np.maximum(1 - (misfit / (3 * spread)) ** 2, 0) ** 2
+        penalty = _SLOPE_STIFFNESS * spread**2 * np.diag(cosines.bending)
+        logs = np.linalg.solve(weighted @ steps.T + penalty, weighted @ ratios)
+    field = np.exp(np.clip(logs @ basis, -3, 3))
+    normal = basis @ basis.T + 1e-7 * len(field) * np.diag(cosines.bending)
+    return np.linalg.solve(normal, basis @ (field / field.mean() - 1))
+
+
+def _flattest(steepness: Array, labels: Array) -> Array:
+    """The same share of each class, so that a thin one keeps its centre."""
+    members = (np.flatnonzero(labels == label) for label in np.unique(labels))
+    ranked = (each[steepness[each].argsort(kind="stable")] for each in members)
+    return np.concatenate([each[: math.ceil(_FLAT_SHARE * len(each))] for each in ranked])
+
+
+def _steepness(grid: Grid, positions: Array) -> Array:
+    """The mean squared difference from the nearest neighbours."""
+    total, count = np.zeros(len(positions)), np.zeros(len(positions))
+    for axis, spacing in enumerate(grid.spacing):
+        patches, exists = grid.around(positions, [axis])
+        steps = np.diff(grid.at(patches), axis=1) * exists[::2]
+        total += (steps**2).sum(axis=(0, 1)) / spacing**2
+        count += exists[::2].sum(axis=0) / spacing**2
+    return total / np.maximum(count, 1e-9)

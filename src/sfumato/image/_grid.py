@@ -1,0 +1,131 @@
+"""Pixels on a grid, and work on their neighbourhoods."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TypeVar
+
+import numpy as np
+
+from sfumato._threads import ordered_map
+from sfumato._types import Array
+
+Result = TypeVar("Result")
+
+# Pixels in one piece of work: its temporaries stay in cache, and NumPy's overhead is small.
+_SLAB = 1 << 16
+
+
+def by_slabs(task: Callable[[slice], Result], shape: Sequence[int], least: int = 1) -> list[Result]:
+    """Run `task` in threads on slices of the first axis, each at least `least` long."""
+    step = max(_SLAB // math.prod(shape[1:]), least)
+    slabs = [slice(first, min(first + step, shape[0])) for first in range(0, shape[0], step)]
+    return list(ordered_map(task, slabs))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What is to be segmented."""
+
+    planes: Array  # (n_channels, *shape), C-ordered; uint8, uint16 or float32
+    inside: Array | None  # None for every pixel
+    spacing: Array  # for each axis, in units of the finest
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.planes.shape[1:]
+
+    def with_planes(self, planes: Array) -> "Grid":
+        return replace(self, planes=planes)
+
+    def values(self) -> Array:
+        """The pixels inside, shape (n_channels, n_inside)."""
+        flat = self.planes.reshape(len(self.planes), -1)
+        return flat if self.inside is None else flat.compress(self.inside.ravel(), axis=1)
+
+    def at(self, positions: Array) -> Array:
+        """The pixels at flat `positions`, shape (n_channels, *positions.shape)."""
+        return self.planes.reshape(len(self.planes), -1).take(positions, axis=1).astype(np.float32)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """Flat positions of up to `size` pixels inside: one from each stretch of equal length."""
+        chosen = None if self.inside is None else np.flatnonzero(self.inside)
+        total = math.prod(self.shape) if chosen is None else len(chosen)
+        bounds = np.linspace(0, total, min(size, total) + 1).astype(np.intp)
+        drawn = rng.integers(bounds[:-1], bounds[1:])
+        return drawn if chosen is None else chosen[drawn]
+
+    def around(self, positions: Array, axes: Sequence[int]) -> tuple[Array, Array]:
+        """The 3 x 3 (x 3) patches along `axes` about flat `positions`, and which entries exist.
+
+        Both have shape (3 ** len(axes), n_positions), with the positions in the middle row.
+        """
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in axes]
+        steps = np.array(list(product((-1, 0, 1), repeat=len(axes))), np.intp)
+        exists = np.ones((len(steps), len(positions)), bool)
+        for axis, stride, step in zip(axes, strides, steps.T, strict=True):
+            index = positions // stride % self.shape[axis]
+            exists[step < 0] &= index > 0
+            exists[step > 0] &= index < self.shape[axis] - 1
+        patches = positions + exists * (steps @ np.array(strides, np.intp))[:, None]
+        if self.inside is not None:
+            exists &= self.inside.ravel()[patches]
+        return patches, exists
+
+    def patches(self, positions: Array, axes: Sequence[int]) -> Array:
+        """The values of those patches that lie wholly inside, shape (n_channels, 3 ** k, n)."""
+        patches, exists = self.around(positions, axes)
+        return self.at(patches[:, exists.all(axis=0)])
+
+    def smoothed(self, width: float) -> "Grid":
+        """A Gaussian blur of `width` finest pixels, to which nothing outside the mask adds."""
+        from scipy.ndimage import gaussian_filter
+
+        widths, out = width / self.spacing, np.empty(self.planes.shape, np.float32)
+        radii = [round(3 * each) for each in widths]
+
+        def blur(rows: slice) -> None:
+            wide = slice(max(rows.start - radii[0], 0), rows.stop + radii[0])
+            own = slice(rows.start - wide.start, rows.stop - wide.start)
+
+            def filtered(values: Array) -> Array:
+                return np.asarray(gaussian_filter(values, widths, 0, np.float32, radius=radii)[own])
+
+            inside = None if self.inside is None else self.inside[wide]
+            share = 1 if inside is None else np.maximum(filtered(inside.view(np.uint8)), 1e-9)
+            for plane, result in zip(self.planes[:, wide], out[:, rows], strict=True):
+                result[...] = filtered(plane if inside is None else plane * inside) / share
+
+        by_slabs(blur, self.shape, least=8 * radii[0] + 1)
+        return self.with_planes(out)
+
+
+def sum_of_neighbours(planes: Array, rows: slice, weights: Sequence[float]) -> Array:
+    """For `rows` of each plane, the 3 x 3 (x 3) neighbours' sum without the pixel itself.
+
+    A step along an axis multiplies a neighbour by that axis's weight.
+    """
+    own = planes[:, rows]
+    before = planes[:, max(rows.start - 1, 0) : rows.stop - 1]
+    after = planes[:, rows.start + 1 : rows.stop + 1]
+    total = np.zeros_like(own)
+    total[:, own.shape[1] - before.shape[1] :] = before
+    total[:, : after.shape[1]] += after
+    total *= weights[0]
+    total += own
+    for axis, weight in enumerate(weights[1:], 2):
+        target, source = np.moveaxis(total, axis, 0), np.moveaxis(total * weight, axis, 0)
+        target[1:] += source[:-1]
+        target[:-1] += source[1:]
+    total -= own
+    return total
+
+
+def first_largest(planes: Array) -> Array:
+    """``planes.argmax(axis=0)`` for up to 255 planes, many times sooner."""
+    best, index = planes[0].copy(), np.zeros(planes.shape[1:], np.uint8)
+    for number, plane in enumerate(planes[1:], 1):
+        np.maximum(index, (plane > best).view(np.uint8) * np.uint8(number), out=index)
+        np.maximum(best, plane, out=best)
+    return index

@@ -1,0 +1,13 @@
+"""Image files: PNG, JPEG and whatever else Pillow reads, TIFF and NIfTI."""
+
+from importlib.util import find_spec
+
+if not all(map(find_spec, ("PIL", "tifffile", "nibabel"))):
+    raise ModuleNotFoundError(
+        "Image files need Pillow, tifffile and nibabel. Install them: pip install 'sfumato[image]'"
+    )
+
+from sfumato.io.images.picture import MAX_PIXELS, Picture
+from sfumato.io.images.reader import read_image, read_mask
+
+__all__ = ["MAX_PIXELS", "Picture", "read_image", "read_mask"]

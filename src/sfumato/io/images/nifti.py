@@ -1,0 +1,82 @@
+"""NIfTI volumes, through nibabel."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from sfumato._types import Array
+from sfumato.io.images.picture import Picture, RefusedImage, check_size
+
+SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img")
+_UNITS = {"meter": "m", "mm": "mm", "micron": "µm"}
+# Headers round to float32. Two grids are the same if no voxel is this many voxels astray.
+_SAME_PLACE = 0.01
+
+
+@dataclass
+class Nifti(Picture):
+    suffix = ".nii.gz"
+
+    header: Any = None
+
+    @property
+    def affine(self) -> Array:
+        return np.asarray(self.header.get_best_affine())
+
+    def write(self, path: Path, values: Array) -> None:
+        if len(self.shape) == 2 and len(self.header.get_data_shape()) > 2:
+            values = np.expand_dims(values, 2)
+        is_second = isinstance(self.header, nibabel.Nifti2Header)
+        kind: Any = nibabel.Nifti2Image if is_second else nibabel.Nifti1Image
+        image = kind(values, self.affine, self.header, dtype=values.dtype)
+        # These described the input's intensities.
+        image.header["cal_min"] = image.header["cal_max"] = 0
+        image.header.set_intent("label" if values.dtype == np.uint8 else "none")
+        image.header.extensions.clear()
+        image.to_filename(path)
+
+    def upright(self, values: Array) -> tuple[Array, tuple[float, ...]]:
+        """From the top of the head down, from the front back, and from the left to the right."""
+        values, spacing = super().upright(values)
+        turn = nibabel.io_orientation(self.affine)
+        if len(spacing) == 2 or np.isnan(turn).any():
+            return values, spacing
+        values = nibabel.apply_orientation(values, turn).swapaxes(0, 2)[::-1, ::-1]
+        return values, tuple(spacing[axis] for axis in turn[:, 0].argsort()[::-1])
+
+    def lies_on(self, other: "Nifti") -> bool:
+        """Whether voxels with the same index are in the same place."""
+        extent = np.r_[self.shape, [0] * (3 - len(self.shape)), 1]
+        astray = np.abs(self.affine - other.affine) @ extent
+        return bool(astray.max() <= _SAME_PLACE * min(self.spacing or (1,)))
+
+
+def read(path: Path) -> Nifti:
+    image: Any = nibabel.load(path, mmap=False)
+    if not isinstance(image, nibabel.Nifti1Pair):
+        raise RefusedImage("is not a NIfTI image; convert it to one")
+    shape, n_channels = image.shape[:3], math.prod(image.shape[3:])
+    check_size(shape, n_channels)
+    pixels = np.asarray(image.dataobj)
+    if pixels.dtype.names:
+        pixels = structured_to_unstructured(pixels)[..., :3]
+    shape = shape[:2] if shape[2:] == (1,) else shape
+    pixels, notes = pixels.reshape(*shape, -1), []
+    if n_channels > 1:
+        notes.append(f"The file's {n_channels} volumes were taken as channels of one volume.")
+    spacing = tuple(float(str(length)) for length in image.header.get_zooms()[: len(shape)])
+    is_known = all(0 < length < math.inf for length in spacing)
+    return Nifti(
+        pixels if pixels.shape[-1] > 1 else pixels[..., 0],
+        -1 if pixels.shape[-1] > 1 else None,
+        spacing if is_known else None,
+        # By custom, a file that names no unit is in millimetres.
+        _UNITS.get(image.header.get_xyzt_units()[0], "mm") if is_known else None,
+        notes=notes,
+        header=image.header,
+    )
