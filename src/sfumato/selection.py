@@ -11,24 +11,24 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _num_samples
 
-from sfumato._solver.sample import is_small
+from sfumato._solver.sample import sample_size
 from sfumato._types import Array
 from sfumato.cluster.centered import CenteredClusterer
 from sfumato.cluster.inputs import read_weights
 from sfumato.cluster.parameters import check_choice, check_count
-from sfumato.validity import HIGHER_IS_BETTER, Scores
-from sfumato.validity._combined import axis_shares, combined
+from sfumato.validity import HIGHER_IS_BETTER, Scores, _choice
 from sfumato.validity._measures import Measures
-from sfumato.validity._partition import is_precomputed, partition_of
+from sfumato.validity._models import is_precomputed, partition_of
 from sfumato.validity.indices import all_scores
 
-_EVEN_SAMPLE = 8192
 _SILHOUETTE_ROWS = 1000
 # Indices are steady long before centres are.
 _ROUGH_TOL = 1e-4
 # Scores are flat when the best is within this share of their median. "combined" is a product of
 # two scores, and moves twice as far.
 _FLAT = 0.1
+# In the order that "auto" prefers.
+_OWN_SCORES = ("isolation", "likelihood", "combined")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,6 @@ class _Trial(NamedTuple):
     X: Any
     weights: Array | None
     n_rows: int  # of all the data
-    n_distinct: int  # or an upper bound
     is_sample: bool
     mfuzz_m: float | None = None
 
@@ -127,21 +126,21 @@ def select_n_clusters(
     candidates : iterable of int, default=range(2, 12)
         Each at least 2. Counts that the data cannot support are skipped.
     index : str, default="auto"
-        The name of an index of `sfumato.validity`, or "combined": the error of a featureless
-        cloud of the data's shape over the clusters' error, divided by Davies-Bouldin. "auto" is
-        "combined", or "fuzzy_silhouette" for a precomputed matrix.
+        The name of an index of `sfumato.validity`, or a score made for this choice. "combined" is
+        the error of a featureless cloud of the data's shape over the clusters' error, divided by
+        Davies-Bouldin. "auto" takes it, except "likelihood" for methods with covariances,
+        "isolation" for kernel methods, and "fuzzy_silhouette" if there are no coordinates.
     sample_weight : array of shape (n_samples,), optional
 
     Returns
     -------
     Selection
     """
-    check_choice("index", index, ("auto", "combined", *HIGHER_IS_BETTER))
+    check_choice("index", index, ("auto", *_OWN_SCORES, *HIGHER_IS_BETTER))
     counts = _read_counts(candidates)
     _check_estimator(estimator)
     trial = _trial(estimator, X, sample_weight, counts[-1])
-    skipped = _unsupported(counts, trial)
-    fits = _fit_at_one_m(estimator, trial, [count for count in counts if count not in skipped])
+    fits, skipped = _fit_at_one_m(estimator, trial, counts)
     scores = _scores(fits, trial)
     index, merits = _merits(index, scores, estimator)
     best = max(merits, key=merits.__getitem__)
@@ -185,41 +184,32 @@ def _trial(estimator: Any, X: Any, sample_weight: Any, largest: int) -> _Trial:
         probe = clone(estimator)
         probe.set_params(n_clusters=1)._check_parameters()
         source, unit = probe._read(X, sample_weight, reset=True)
-        probe.set_params(n_clusters=min(largest, source.n_rows))
-        start = probe._start(probe._space(source), None)
-        rows, is_sample = start.sample.block, not is_small(start.space, probe.n_clusters)
         m = probe._highest_m(source) if probe.m == "mfuzz" else None
-        if is_sample:
-            return _Trial(rows.values, rows.weights * unit, source.n_rows, len(rows), True, m)
-        return _Trial(X, sample_weight, source.n_rows, len(rows), False, m)
-    n_rows = _num_samples(X)
-    if n_rows <= _EVEN_SAMPLE or is_precomputed(estimator):
-        return _Trial(X, sample_weight, n_rows, n_rows, False)
-    chosen = np.sort(np.random.default_rng(0).choice(n_rows, _EVEN_SAMPLE, replace=False))
+        if source.n_rows <= 2 * sample_size(largest):
+            return _Trial(X, sample_weight, source.n_rows, False, m)
+        probe.set_params(n_clusters=largest)
+        rows = probe._start(probe._space(source), None).sample.block
+        return _Trial(rows.values, rows.weights * unit, source.n_rows, True, m)
+    n_rows, size = _num_samples(X), 2 * sample_size(largest)
+    if n_rows <= size or is_precomputed(estimator):
+        return _Trial(X, sample_weight, n_rows, False)
+    chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
     weights = read_weights(sample_weight, n_rows)[0]
     weights = None if weights is None else weights[chosen]
-    return _Trial(_safe_indexing(X, chosen), weights, n_rows, _EVEN_SAMPLE, True)
-
-
-def _unsupported(counts: list[int], trial: _Trial) -> dict[int, str]:
-    """With nearly a cluster for each row, every index is at its best and means nothing."""
-    skipped = {}
-    for count in counts:
-        if count > trial.n_distinct:
-            skipped[count] = f"X has only {trial.n_distinct} distinct rows"
-        elif count > max(trial.n_rows // 2, 2) or count >= trial.n_rows:
-            skipped[count] = f"{trial.n_rows} rows are too few"
-    if len(skipped) == len(counts):
-        raise ValueError(f"Cannot compare {counts[0]} or more clusters: {skipped[counts[0]]}.")
-    return skipped
+    return _Trial(_safe_indexing(X, chosen), weights, n_rows, True)
 
 
 def _fit(estimator: Any, X: Any, weights: Any) -> Any:
     return estimator.fit(X) if weights is None else estimator.fit(X, sample_weight=weights)
 
 
-def _fit_at_one_m(estimator: Any, trial: _Trial, counts: list[int]) -> dict[int, Any]:
-    """An automatic m becomes the highest that keeps the centres of every count apart."""
+def _fit_at_one_m(
+    estimator: Any, trial: _Trial, counts: list[int]
+) -> tuple[dict[int, Any], dict[int, str]]:
+    """The fits, and why the other counts have none.
+
+    An automatic m becomes the highest that keeps the centres of every count apart.
+    """
     own = estimator.get_params()
     settings = {"callback": None, "verbose": False, "tol": max(own.get("tol", 0), _ROUGH_TOL)}
     settings = {name: value for name, value in settings.items() if name in own}
@@ -231,11 +221,27 @@ def _fit_at_one_m(estimator: Any, trial: _Trial, counts: list[int]) -> dict[int,
         with warnings.catch_warnings(action="ignore"):  # The gaps show where centres merged.
             return _fit(candidate, trial.X, trial.weights)
 
-    fits = {count: fitted(count) for count in counts}
-    if own.get("m") != "auto":
-        return fits
-    m = min(fit.m_ for fit in fits.values())
-    return {count: fit if fit.m_ == m else fitted(count, m=m) for count, fit in fits.items()}
+    fits: dict[int, Any] = {}
+    skipped = {}
+    for count in counts:
+        # With nearly a cluster for each row, every index is at its best and means nothing.
+        if count > max(trial.n_rows // 2, 2) or count >= trial.n_rows:
+            skipped[count] = f"{trial.n_rows} rows are too few"
+        elif skipped:
+            skipped[count] = skipped[max(skipped)]
+        else:
+            try:
+                fits[count] = fitted(count)
+            except ValueError as error:
+                if not fits:  # Then the cause need not be the count.
+                    raise
+                skipped[count] = str(error).rstrip(".")
+    if not fits:
+        raise ValueError(f"Cannot compare {counts[0]} or more clusters: {skipped[counts[0]]}.")
+    if own.get("m") == "auto":
+        m = min(fit.m_ for fit in fits.values())
+        fits |= {count: fitted(count, m=m) for count, fit in fits.items() if fit.m_ > m}
+    return fits, skipped
 
 
 def _scores(fits: dict[int, Any], trial: _Trial) -> dict[int, Scores]:
@@ -244,10 +250,12 @@ def _scores(fits: dict[int, Any], trial: _Trial) -> dict[int, Scores]:
         measures = Measures(partition_of(fit, trial.X, trial.weights), _SILHOUETTE_ROWS)
         found = scores[count] = all_scores(measures)
         if "davies_bouldin" in found:
-            shares = axis_shares(measures) if shares is None else shares
-            found["combined"] = combined(measures, shares, trial.n_rows)
-        else:
-            found.left_out["combined"] = found.left_out["davies_bouldin"]
+            shares = _choice.axis_shares(measures) if shares is None else shares
+            found["combined"] = _choice.combined(measures, shares, _num_samples(trial.X))
+            if hasattr(fit, "covariances_"):
+                found["likelihood"] = _choice.likelihood(measures)
+            if hasattr(fit, "kernel"):
+                found["isolation"] = _choice.isolation(measures)
         if "xie_beni" in found:
             found["smallest_gap"] = measures.smallest_gap()
     return scores
@@ -256,10 +264,11 @@ def _scores(fits: dict[int, Any], trial: _Trial) -> dict[int, Scores]:
 def _merits(index: str, scores: dict[int, Scores], estimator: Any) -> tuple[str, dict[int, float]]:
     """The index that decides, and its values with the sign that makes higher better."""
     if index == "auto":
-        index = "fuzzy_silhouette" if is_precomputed(estimator) else "combined"
+        known = {name for found in scores.values() for name in found}
+        index = next((name for name in _OWN_SCORES if name in known), "fuzzy_silhouette")
     sign = 1 if HIGHER_IS_BETTER.get(index, True) else -1
     merits = {count: sign * found[index] for count, found in scores.items() if index in found}
     if not merits:
-        reason = next(iter(scores.values())).left_out[index]
+        reason = next(iter(scores.values())).left_out.get(index, "it is for other methods")
         raise ValueError(f"{index} is undefined for this {type(estimator).__name__}: {reason}.")
     return index, merits

@@ -1,33 +1,22 @@
 """The formulas of the indices, on passes that they share."""
 
 import math
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from sfumato._methods.geometry import Sums
+from sfumato._methods.geometry import Euclidean, Sums
+from sfumato._methods.mahalanobis import Mahalanobis
 from sfumato._types import Array
 from sfumato.validity._estimate import estimated
-from sfumato.validity._partition import Assigned, Partition, UndefinedIndexError
-from sfumato.validity._silhouette import leads, pairwise_silhouette, widths
+from sfumato.validity._partition import Partition, UndefinedIndexError
+from sfumato.validity._silhouette import pairwise_silhouette
+from sfumato.validity._tasks import Totals, fuzzy_scatters, label_errors, totals_and_sums
 
 SILHOUETTE_ROWS = 5_000
 _PRIOR_ROWS = 3
-
-
-class _Totals(NamedTuple):
-    """Weighted sums over the rows; u is a membership and D a squared distance to a centre."""
-
-    weight: float
-    squares: float  # u^2
-    entropy: float  # -u ln u
-    error: float  # u^m D
-    squared_error: float  # u^2 D
-    mass: Array  # u^m, for each cluster
-    lead: float  # the largest membership minus the second
-    led_width: float  # that, times the silhouette from centres
 
 
 class _Crisp(NamedTuple):
@@ -39,10 +28,6 @@ class _Crisp(NamedTuple):
     lengths: Array
 
 
-def _total(weights: Array, values: Array) -> float:
-    return float((weights * values).sum(dtype=np.float64))
-
-
 def _ratio(numerator: float, denominator: float) -> float:
     return float(numerator) / float(denominator) if denominator else math.inf
 
@@ -52,62 +37,26 @@ class Measures:
 
     def __init__(self, partition: Partition, silhouette_rows: int = SILHOUETTE_ROWS) -> None:
         self.partition, self.silhouette_rows = partition, silhouette_rows
-        self.ruler, self.ops = partition.space.geometry, partition.ruler.ops
+        self.ruler = partition.space.geometry
 
     def _need(self, *, clusters: int = 2, coordinates: bool = True) -> None:
         if self.partition.n_clusters < clusters:
             raise UndefinedIndexError("it needs at least 2 clusters")
         if coordinates and self.partition.dissimilarities is not None:
-            raise UndefinedIndexError("it needs coordinates, and X is a precomputed matrix")
-
-    def _one_hot(self, part: Assigned) -> Array:
-        pulls = self.ops.empty(*part.memberships.shape)
-        np.multiply(np.arange(len(pulls))[:, None] == part.labels, part.weights, out=pulls)
-        return pulls
+            raise UndefinedIndexError(
+                "it needs coordinates, and the model has only dissimilarities"
+            )
 
     @cached_property
-    def _first_pass(self) -> tuple[_Totals, Sums]:
-        ruler, m = self.ruler, self.partition.m
-        prepared, tiny = ruler.prepare(self.partition.centers), np.finfo(self.ops.dtype).tiny
-
-        def task(part: Assigned) -> tuple[Any, ...]:
-            u, weights = part.memberships, part.weights
-            distances = ruler.distances(part.tile, prepared)
-            if not weights.all():  # Noise may be infinitely far.
-                distances[:, weights == 0] = 0
-            squares = u * u
-            powers = squares if m == 2 else u**m
-            lead, columns = weights * leads(self.ops, u), np.arange(len(weights))
-            nearest, least, second = self.ops.two_nearest(distances)
-            own, other = (
-                distances[part.labels, columns],
-                np.where(nearest == part.labels, second, least),
-            )
-            totals = _Totals(
-                float(weights.sum(dtype=np.float64)),
-                _total(weights, squares.sum(axis=0)),
-                -_total(weights, np.einsum("kr,kr->r", u, np.log(u + tiny))),
-                _total(weights, np.einsum("kr,kr->r", powers, distances)),
-                _total(weights, np.einsum("kr,kr->r", squares, distances)),
-                np.einsum("kr,r->k", powers, weights).astype(np.float64),
-                float(lead.sum(dtype=np.float64)),
-                _total(lead, widths(np.sqrt(own), np.sqrt(other))) if len(u) > 1 else 0,
-            )
-            return *totals, *self._label_sums(part, prepared)
-
-        found, count = self.partition.sum(task), len(_Totals._fields)
+    def _first_pass(self) -> tuple[Totals, Sums]:
+        prepared, count = self.ruler.prepare(self.partition.centers), len(Totals._fields)
+        found = self.partition.sum(partial(totals_and_sums, self.ruler, prepared, self.partition.m))
         if not found[0]:
             raise ValueError("No row of X belongs to a cluster: each is noise or has no values.")
-        return _Totals(*found[:count]), found[count:]
-
-    def _label_sums(self, part: Assigned, prepared: Any) -> Sums:
-        sums = self.ruler.sums(part.tile, self._one_hot(part), prepared)
-        if self.ruler.gaps and part.tile.observed is None:  # Other tiles count what they observe.
-            return *sums, np.broadcast_to(sums[0][:, None], sums[1].shape)
-        return sums
+        return Totals(*found[:count]), found[count:]
 
     @property
-    def _totals(self) -> _Totals:
+    def _totals(self) -> Totals:
         return self._first_pass[0]
 
     @cached_property
@@ -117,17 +66,7 @@ class Measures:
         used, means = sums[0] > 0, ruler.update(sums, self.partition.centers)
         if used.sum() < 2:
             raise UndefinedIndexError("all rows have the same label")
-        prepared = ruler.prepare(means)
-
-        def task(part: Assigned) -> tuple[Array, Array]:
-            own = ruler.distances(part.tile, prepared)[part.labels, np.arange(len(part.labels))]
-            own[part.weights == 0] = 0
-            return (
-                np.bincount(part.labels, own * part.weights, len(means)),
-                np.bincount(part.labels, np.sqrt(own) * part.weights, len(means)),
-            )
-
-        squares, lengths = self.partition.sum(task)
+        squares, lengths = self.partition.sum(partial(label_errors, ruler, ruler.prepare(means)))
         return _Crisp(sums[0][used], means[used], squares[used], lengths[used])
 
     def _from_mean(self, centers: Array) -> Array:
@@ -170,19 +109,14 @@ class Measures:
 
     def fuzzy_hypervolume(self) -> float:
         self._need(clusters=1)
-        if self.partition.source.is_sparse or self.ruler.gaps:
-            raise UndefinedIndexError("it needs dense rows with no missing values")
-        ops, centers = self.ops, self.partition.centers.astype(self.ops.dtype)
+        if type(self.ruler) not in (Euclidean, Mahalanobis) or self.ruler.gaps:
+            raise UndefinedIndexError(
+                "it needs dense, complete rows of numbers, and not directions"
+            )
+        centers = self.partition.centers
 
-        def task(part: Assigned) -> tuple[Array, Array]:
-            pulls, scatters = part.memberships * part.weights, []
-            centred, pulled = (ops.empty(*part.tile.features.shape) for _ in range(2))
-            for center, pull in zip(centers, pulls, strict=True):
-                np.subtract(part.tile.features, center[:, None], out=centred)
-                scatters.append(ops.sums(np.multiply(centred, pull, out=pulled), centred)[0])
-            return pulls.sum(axis=1, dtype=np.float64), np.array(scatters)
-
-        mass, scatters = self.partition.sum(task)
+        mass, scatters = self.partition.sum(partial(fuzzy_scatters, self.ruler.ops, centers))
+        scatters = scatters + np.tril(scatters, -1).swapaxes(1, 2)
         signs, logs = np.linalg.slogdet(scatters[mass > 0] / mass[mass > 0, None, None])
         logs = logs[signs > 0] / 2 - centers.shape[1] * math.log(self.ruler.frame.scale)
         with np.errstate(over="ignore"):

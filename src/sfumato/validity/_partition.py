@@ -1,28 +1,21 @@
-"""Any fitted clusterer and its data, as something that passes can be made over."""
+"""Rows with their memberships, as something that passes can be made over."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import check_array, check_is_fitted
 
-from sfumato._kernels.choice import choose_ops
 from sfumato._kernels.tile import Tile
-from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Euclidean
-from sfumato._methods.model import Model
-from sfumato._methods.rules import Fuzzy
+from sfumato._methods.model import Assigner, Model
 from sfumato._methods.space import Space, sum_tiles
-from sfumato._methods.sparse import SparseEuclidean
-from sfumato._methods.survey import find_gaps, frame_around, survey
+from sfumato._methods.survey import find_gaps
 from sfumato._solver.sample import all_rows, draw
-from sfumato._sources.array import ArraySource
 from sfumato._sources.source import Source
 from sfumato._types import Array
-from sfumato.cluster.inputs import read_weights
 
 
 class UndefinedIndexError(ValueError):
@@ -41,7 +34,7 @@ class Assigned(NamedTuple):
 class Sample(NamedTuple):
     """Rows that belong to a cluster, weighted to stand for all such rows."""
 
-    rows: Any  # for precomputed dissimilarities, those among these rows
+    rows: Any  # or their dissimilarities, if the partition has those
     weights: Array
     memberships: Array  # (n_clusters, n_rows)
     labels: Array
@@ -69,7 +62,7 @@ def _members(
 
 
 @dataclass
-class Partition:
+class Partition(ABC):
     """Memberships of a source's rows, with centres and the geometry that indices measure in."""
 
     source: Source
@@ -78,25 +71,27 @@ class Partition:
     centers: Array  # a state of the ruler
     m: float
     weight_unit: float
-    # Given instead of coordinates. The source is then a column of zeros.
-    dissimilarities: Array | None
+    # The matrix among some rows, where coordinates do not tell. The source is then all zeros.
+    dissimilarities: Callable[[Array], Array] | None
 
     @property
     def n_clusters(self) -> int:
         return len(self.centers)
 
-    def _assign(self, tile: Tile, rows: slice) -> tuple[Array, Array]:
-        raise NotImplementedError
+    @abstractmethod
+    def _assigning(self) -> Callable[[Tile, slice], tuple[Array, Array]]:
+        """What gives the memberships and labels of a tile and its rows."""
 
+    @abstractmethod
     def sample(self, size: int) -> Sample:
         """All rows, or about `size` of them if there are more."""
-        raise NotImplementedError
 
     def sum(self, task: Callable[[Assigned], tuple[Any, ...]]) -> tuple[Any, ...]:
         """One pass."""
+        assign = self._assigning()
 
         def over_tile(tile: Tile, rows: slice) -> tuple[Any, ...]:
-            return task(Assigned(tile, *_normalized(*self._assign(tile, rows), tile.weights)))
+            return task(Assigned(tile, *_normalized(*assign(tile, rows), tile.weights)))
 
         return sum_tiles(self.source, self.geometry, 2 * self.n_clusters, over_tile)
 
@@ -108,31 +103,35 @@ class Partition:
 
 
 @dataclass
-class _OfModel(Partition):
+class ModelPartition(Partition):
     """Memberships are worked out tile by tile, and never held."""
 
-    model: Model
+    assigner: Assigner
 
-    def _assign(self, tile: Tile, rows: slice) -> tuple[Array, Array]:
-        return self.model.assigner.assign(tile)[:2]
+    def _assigning(self) -> Callable[[Tile, slice], tuple[Array, Array]]:
+        assigner = self.assigner
+        return lambda tile, rows: assigner.assign(tile)[:2]
 
     def sample(self, size: int) -> Sample:
         sampled, rng = self.source.n_rows > size, np.random.default_rng(0)
         drawn = draw(self.space, size, rng, self.centers) if sampled else all_rows(self.space)
-        memberships, labels, _ = Model(drawn.source, self.model.assigner).everything()
+        memberships, labels, _ = Model(drawn.source, self.assigner).everything()
         assert drawn.block.weights is not None
         weights = drawn.block.weights * self.weight_unit
         return _members(drawn.block.values, weights, memberships, labels, sampled)
 
 
 @dataclass
-class _OfMemberships(Partition):
+class StoredPartition(Partition):
     """For methods that do not fit the pass, whose memberships are one array."""
 
     memberships: Array
     labels: Array
 
-    def _assign(self, tile: Tile, rows: slice) -> tuple[Array, Array]:
+    def _assigning(self) -> Callable[[Tile, slice], tuple[Array, Array]]:
+        return self._look_up
+
+    def _look_up(self, tile: Tile, rows: slice) -> tuple[Array, Array]:
         memberships = self.geometry.ops.empty(self.memberships.shape[1], len(tile.weights))
         memberships[:, : tile.size], memberships[:, tile.size :] = self.memberships[rows].T, 0
         return memberships, np.pad(self.labels[rows], (0, len(tile.weights) - tile.size))
@@ -144,83 +143,4 @@ class _OfMemberships(Partition):
         found = _members(rows, weights, self.memberships[rows], self.labels[rows], n_rows > size)
         if self.dissimilarities is None:
             return found._replace(rows=block.values[found.rows])
-        return found._replace(rows=self.dissimilarities[np.ix_(found.rows, found.rows)])
-
-
-def is_precomputed(model: Any) -> bool:
-    settings = (getattr(model, name, None) for name in ("metric", "similarity", "kernel"))
-    return any(isinstance(value, str) and value == "precomputed" for value in settings)
-
-
-def euclidean_space(source: Source, n_clusters: int) -> Space:
-    ops = choose_ops(source.n_rows, source.row_length, n_clusters, np.dtype(np.float64))
-    found = survey(source, ops)
-    kind = SparseEuclidean if source.is_sparse else Euclidean
-    frame = frame_around(found.low, found.high, ops.dtype)
-    return Space.measure(source, kind(ops, frame, found.gaps))
-
-
-def partition_of(model: Any, X: Any, sample_weight: Any = None) -> Partition:
-    if not hasattr(model, "fit"):
-        raise TypeError(f"model must be a fitted clusterer, got {type(model).__name__}.")
-    check_is_fitted(model)
-    if hasattr(model, "_model_on"):
-        return _of_model(model, X, sample_weight)
-    return _of_memberships(model, X, sample_weight)
-
-
-def _of_model(estimator: Any, X: Any, sample_weight: Any) -> Partition:
-    source, unit = estimator._read(X, sample_weight, reset=False)
-    model = estimator._model_on(source)
-    geometry, state = model.assigner.geometry, model.assigner.state
-    ruler, n_features = geometry, len(geometry.frame.origin)
-    if geometry.power != 2 or state.shape[1] > n_features:
-        # Neither L1 nor a norm for each cluster has sums of squares that compare.
-        ruler = Euclidean(geometry.ops, geometry.frame, geometry.gaps, geometry.refusal)
-    centers = np.ascontiguousarray(state[:, :n_features])
-    return _OfModel(source, geometry, ruler, centers, model.assigner.rule.m, unit, None, model)
-
-
-def _memberships(model: Any, X: Any) -> tuple[Array, Array]:
-    is_fuzzy = hasattr(type(model), "memberships_")
-    if is_fuzzy and hasattr(model, "transform"):
-        return np.asarray(model.transform(X)), np.asarray(model.predict(X))
-    labels = np.asarray(model.predict(X) if hasattr(model, "predict") else model.labels_)
-    if is_fuzzy:
-        return np.asarray(model.memberships_), labels
-    return labels[:, None] == np.arange(labels.max() + 1), labels
-
-
-def _of_memberships(model: Any, X: Any, sample_weight: Any) -> Partition:
-    memberships, labels = _memberships(model, X)
-    values = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", dtype=np.float64)
-    if values.shape[0] != len(labels):
-        raise ValueError(
-            f"X must be the {len(labels)} rows that {type(model).__name__} was fitted to, "
-            f"got {values.shape[0]}."
-        )
-    dissimilarities = None
-    if is_precomputed(model):
-        dissimilarities, values = _dissimilarities(model, values), np.zeros((len(labels), 1))
-    values = sparse.csr_array(values) if sparse.issparse(values) else values
-    weights, unit = read_weights(sample_weight, len(labels))
-    space = euclidean_space(ArraySource(values, weights), memberships.shape[1])
-    ruler, m = space.geometry, float(getattr(model, "m_", 1))
-    centers = space.mean.repeat(memberships.shape[1], axis=0)
-    given = getattr(model, "cluster_centers_", None)
-    if dissimilarities is None and np.shape(given) == centers.shape:
-        centers = ruler.enter(given)
-    elif dissimilarities is None:
-        centers = Alternation(space, Fuzzy(m)).from_memberships(memberships, centers)
-    return _OfMemberships(
-        space.source, ruler, ruler, centers, m, unit, dissimilarities, memberships, labels
-    )
-
-
-def _dissimilarities(model: Any, matrix: Array) -> Array:
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"X must be the square matrix that was fitted, got shape {matrix.shape}.")
-    if hasattr(model, "kernel"):
-        own = matrix.diagonal()
-        return np.asarray(np.sqrt((own[:, None] + own - 2 * matrix).clip(0, None)))
-    return 1 - matrix if hasattr(model, "similarity") else matrix
+        return found._replace(rows=self.dissimilarities(found.rows))

@@ -58,7 +58,6 @@ def even_rows(sample: Sample) -> Array:
     """Indices of rows that stand for the sample without weights."""
     ends = sample.weights.cumsum()
     # Half of a sample is drawn evenly, so a larger draw would repeat rows.
-    count = round(
-        min(ends[-1], MOST_ROWS) if sample.size is None else min(ends[-1], sample.size / 2)
-    )
+    count = round(min(ends[-1], MOST_ROWS if sample.size is None else sample.size / 2))
+    count = max(count, len(ends)) if sample.size is None else count  # Weights may be shares.
     return np.asarray(ends.searchsorted((np.arange(count) + 0.5) * (ends[-1] / count)))

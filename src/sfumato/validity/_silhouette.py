@@ -7,20 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from sfumato._kernels.tile import Ops
 from sfumato._types import Array
 from sfumato.validity._partition import Partition, Sample, UndefinedIndexError
 from sfumato.validity._points import coordinates
 
 _PAIRS_AT_ONCE = 1 << 17
-
-
-def leads(ops: Ops, memberships: Array) -> Array:
-    """Each row's largest membership minus its second."""
-    if len(memberships) == 1:
-        return np.asarray(memberships[0])
-    _, first, second = ops.two_nearest(np.negative(memberships, order="C"))
-    return np.asarray(second - first)
 
 
 def widths(own: Array, other: Array) -> Array:

@@ -9,25 +9,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import expit, stdtrit
 from sklearn.base import clone
 
-from sfumato._kernels.choice import choose_ops
 from sfumato._methods.alternation import Alternation
-from sfumato._methods.geometry import Euclidean
 from sfumato._methods.rules import Fuzzy
-from sfumato._methods.space import Space
-from sfumato._methods.survey import frame_around
 from sfumato._solver import hard_start
 from sfumato._solver.loop import solve
-from sfumato._sources.array import ArraySource
 from sfumato._types import Array
 from sfumato.cluster.parameters import as_generator
-from sfumato.validity import _nulls
-from sfumato.validity._partition import Partition, Sample, partition_of
+from sfumato.validity import _nulls, _shapes
+from sfumato.validity._models import euclidean_space, partition_of
+from sfumato.validity._partition import Partition, Sample
 from sfumato.validity._points import MOST_ROWS, dense_points, even_rows, without_gaps
 
-_MATRIX_ROWS = _REFIT_ROWS = 1000
+_MATRIX_ROWS = 1000
 # A lead must be this unlikely by chance, and this share of the way to 0 or 1, whichever is nearer.
 _CHANCE, _LEAST_LEAD = 0.001, 0.06
 # Nor is a lead of less than this share of the variance worth the word.
@@ -46,7 +42,8 @@ class Structure:
     clear : bool
         Whether the clusters beat every kind of structureless data.
     measure : str
-        What was compared: "explained variance" or "crispness". Both run from 0 to 1.
+        What was compared, from 0 to 1: "explained variance", or else "likelihood share" for
+        methods with covariances and "isolation" for kernel methods.
     observed : float
         The measure for the model's clusters.
     expected, deviation : float
@@ -115,10 +112,11 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
         even = points
     nulls = (_nulls.for_profiles if are_profiles else _nulls.for_points)(even)
     split = partial(_best_split, partition, n_clusters, rng)
-    found = _compare("explained variance", _explained(points, sample), split, nulls, sample, rng)
-    if found.clear or not _finds_shapes(model, partition):
+    observed = _explained(points, sample)
+    found = _compare("explained variance", observed, lambda X: split(X)[0], nulls, sample, rng)
+    if found.clear or not (hasattr(model, "covariances_") or hasattr(model, "kernel")):
         return found
-    by_shape = _by_refitting(model, partition, rng)
+    by_shape = _by_shape(model, partition, lambda X: split(X)[1], rng)
     return by_shape if by_shape.clear else found
 
 
@@ -132,19 +130,17 @@ def _explained(points: Array, sample: Sample) -> float:
 
 def _best_split(
     partition: Partition, n_clusters: int, rng: np.random.Generator, points: Array
-) -> float:
-    """The share of the variance that a search as thorough as a fit's can explain."""
-    ops = choose_ops(partition.source.n_rows, points.shape[1], n_clusters, np.dtype(np.float64))
-    frame = frame_around(points.min(axis=0), points.max(axis=0), ops.dtype)
-    source = ArraySource(points, np.ones(len(points)), n_threads=1)
-    space = Space.measure(source, Euclidean(ops, frame, False))
-    if not space.radius:
-        return 1.0
+) -> tuple[float, Array]:
+    """The explained variance and the labels, after a search as thorough as a fit's."""
+    space = euclidean_space(points, np.ones(len(points)), n_clusters, partition.source.n_rows)
     hard = hard_start.improve_by_swaps(space, hard_start.spread_rows(space, n_clusters, rng), rng)
     # With many features, a fuzzy fit finds splits that hard c-means does not.
     soft = solve(Alternation(space, Fuzzy(partition.m)), hard, _FUZZY_STEPS, 1e-3).state
-    error = min(hard_start.lloyd(space, state).history[-1] for state in (hard, soft))
-    return 1 - error / space.weight / space.radius**2
+    best = min(
+        (space.nearest(hard_start.lloyd(space, state).state) for state in (hard, soft)),
+        key=lambda found: found.distance.sum(),
+    )
+    return 1 - best.distance.mean() / (space.radius**2 or 1), best.label
 
 
 def _compare(
@@ -178,31 +174,30 @@ def _compare(
     return max(outcomes, key=lambda outcome: (not outcome.clear, outcome.expected))
 
 
-def _finds_shapes(model: Any, partition: Partition) -> bool:
-    """Whether clusters may be crosses or rings, which explain little variance."""
-    is_flexible = hasattr(model, "covariances_") or hasattr(model, "kernel")
-    is_plain = partition.dissimilarities is None and not partition.source.is_sparse
-    return is_flexible and is_plain and not partition.space.geometry.gaps
+def _by_shape(
+    model: Any, partition: Partition, split: Callable[[Array], Array], rng: np.random.Generator
+) -> Structure:
+    """For crosses and rings. `split` gives the labels of hard c-means."""
+    sample = partition.sample(_shapes.NEIGHBOUR_ROWS)
+    rows, has_covariances = even_rows(sample), hasattr(model, "covariances_")
+    points = dense_points(partition, sample)[rows]
 
+    def measure(points: Array, labels: Array) -> float:
+        if has_covariances:
+            return float(expit(_shapes.log_likelihood_ratio(points, np.ones(len(rows)), labels)))
+        return 1 - math.sqrt(_shapes.leak(points, labels))
 
-def _crispness(memberships: Array) -> float:
-    c = memberships.shape[1]
-    return float((c * np.square(memberships).sum(axis=1).mean() - 1) / (c - 1))
+    def refit(points: Array) -> Array:
+        rough = {"tol": 1e-3, "max_iter": 50, "callback": None, "verbose": False}
+        trial = clone(model).set_params(m=model.m_, init="auto", random_state=rng, **rough)
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(trial.fit_predict(points))
 
-
-def _by_refitting(model: Any, partition: Partition, rng: np.random.Generator) -> Structure:
-    """Compare the modified partition coefficient with the method's own on nulls, at the same m."""
-    sample = partition.sample(_REFIT_ROWS)
-    even = even_rows(sample)
-    settings = {"m": model.m_, "tol": 1e-3, "max_iter": 50, "random_state": 0, "init": "auto"}
-    settings |= {"callback": None, "verbose": False, "n_init": 1}
-    trial = clone(model)
-    trial.set_params(**{name: settings[name] for name in settings.keys() & trial.get_params()})
-
-    def of_cloud(points: Array) -> float:
-        with warnings.catch_warnings(action="ignore"):  # Centres merge where there are no clusters.
-            return _crispness(np.asarray(trial.fit(points).transform(points)))
-
-    nulls = _nulls.for_points(sample.rows[even].astype(np.float64))
-    observed = _crispness(sample.memberships.T[even])
-    return _compare("crispness", observed, of_cloud, nulls, sample, rng)
+    return _compare(
+        "likelihood share" if has_covariances else "isolation",
+        measure(points, sample.labels[rows]),
+        lambda cloud: measure(cloud, (refit if has_covariances else split)(cloud)),
+        _nulls.for_points(points),
+        sample,
+        rng,
+    )

@@ -8,7 +8,8 @@ from typing import Any
 from sfumato.cluster.parameters import check_count
 from sfumato.validity._estimate import Scores
 from sfumato.validity._measures import SILHOUETTE_ROWS, Measures
-from sfumato.validity._partition import UndefinedIndexError, partition_of
+from sfumato.validity._models import partition_of
+from sfumato.validity._partition import UndefinedIndexError
 
 HIGHER_IS_BETTER = {
     "partition_coefficient": True,

@@ -1,4 +1,4 @@
-"""The score that chooses a number of clusters by default.
+"""The scores that choose a number of clusters by default.
 
 Calinski-Harabasz compares the error with what a featureless plane would have. With one long axis it
 so rises without end, and with many axes it favours 2. Here the error is compared with that of a
@@ -10,10 +10,12 @@ import math
 import numpy as np
 
 from sfumato._types import Array
+from sfumato.validity import _shapes
 from sfumato.validity._measures import Measures
-from sfumato.validity._points import dense_points, without_gaps
+from sfumato.validity._points import dense_points, even_rows, without_gaps
 
 _ROWS = 4096
+_SLIGHT_LEAK = 0.005
 
 
 def axis_shares(measures: Measures) -> Array:
@@ -44,3 +46,20 @@ def combined(measures: Measures, shares: Array, n_rows: int) -> float:
     expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
     error = measures.unexplained() * measures.steady_davies_bouldin(n_rows)
     return expected / error if error else math.inf
+
+
+def likelihood(measures: Measures) -> float:
+    """The likelihood ratio for a row, less a charge for parameters (Biernacki et al. 2000)."""
+    sample = measures.partition.sample(_ROWS)
+    points, n = dense_points(measures.partition, sample), len(sample.labels)
+    parameters = (measures.partition.n_clusters - 1) * math.comb(points.shape[1] + 2, 2)
+    gain = _shapes.log_likelihood_ratio(points, sample.weights, sample.labels)
+    return math.exp(gain - parameters / 2 * math.log(n) / n)
+
+
+def isolation(measures: Measures) -> float:
+    """The most clusters that nearest neighbours do not join score best."""
+    sample = measures.partition.sample(_shapes.NEIGHBOUR_ROWS)
+    rows = even_rows(sample)
+    leak = _shapes.leak(dense_points(measures.partition, sample)[rows], sample.labels[rows])
+    return math.sqrt(len(np.unique(sample.labels))) / (1 + leak / _SLIGHT_LEAK)

@@ -1,0 +1,123 @@
+import numpy as np
+import pandas as pd
+import pytest
+from reference import BENCHMARK_SETS, load_labelled, standardized
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_circles
+
+import sfumato
+from sfumato import FuzzyCMeans
+from sfumato.validity import structure
+
+
+def judge(X, n_clusters, estimator=FuzzyCMeans, **settings):
+    return structure(estimator(n_clusters, random_state=0, **settings).fit(X), X)
+
+
+def profiles(X):
+    return (X - np.nanmean(X, axis=1, keepdims=True)) / np.nanstd(X, axis=1, keepdims=True, ddof=1)
+
+
+def with_gaps(X, rng):
+    return np.where(rng.random(X.shape) < 0.1, np.nan, X)
+
+
+CLOUDS = {
+    "round": lambda rng, n, d: rng.normal(size=(n, d)),
+    "long": lambda rng, n, d: rng.normal(size=(n, d)) * np.r_[10, np.ones(d - 1)],
+    "correlated": lambda rng, n, d: rng.normal(size=(n, d)) @ rng.normal(size=(d, d)),
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "log-normal": lambda rng, n, d: rng.lognormal(size=(n, d)),
+    "exponential": lambda rng, n, d: rng.exponential(size=(n, d)),
+    "ratings": lambda rng, n, d: rng.integers(1, 6, (n, d + 1)),
+    "gaps": lambda rng, n, d: with_gaps(rng.normal(size=(n, d)), rng),
+    "profiles": lambda rng, n, d: profiles(rng.normal(size=(n, d + 3))),
+}
+
+
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_one_cloud_is_not_clear(kind):
+    rng = np.random.default_rng(7)
+    for n, d, n_clusters in [(40, 2, 2), (300, 2, 4), (300, 5, 3), (500, 1, 2), (200, 60, 3)]:
+        assert not judge(CLOUDS[kind](rng, n, d), n_clusters).clear, (n, d)
+
+
+def test_a_low_m_does_not_make_noise_clear():
+    assert not judge(np.random.default_rng(0).normal(size=(500, 10)), 4, m=1.02).clear
+
+
+@pytest.mark.parametrize(("load", "n_clusters"), [(load_wine, 3), (load_iris, 2), (load_iris, 3)])
+def test_real_classes_are_clear(load, n_clusters):
+    X = standardized(load().data)
+    model = FuzzyCMeans(n_clusters, random_state=0).fit(X)
+    assert all(structure(model, X, random_state=seed).clear for seed in range(5))
+    found, means = structure(model, X), pd.DataFrame(X).groupby(model.labels_).transform("mean")
+    assert found.observed == pytest.approx((means**2).sum().sum() / X.size)
+    assert found.observed > found.needed > found.expected
+    assert found.sample_size is None
+    assert str(found).startswith("Clear structure: explained variance is")
+
+
+@pytest.mark.parametrize("name", BENCHMARK_SETS)
+def test_benchmark_sets_are_clear(shared, name):
+    X, y = load_labelled(shared, name)
+    assert judge(X, len(set(y))).clear
+
+
+@pytest.mark.parametrize("n_clusters", [2, 16])
+def test_yeast_is_clear_unless_shuffled(shared, n_clusters):
+    X = pd.read_csv(shared / "data" / "yeast_cdc28.csv").iloc[:, 1:].to_numpy(float)
+    X = profiles(X[np.isnan(X).mean(axis=1) <= 0.25])
+    assert judge(X, n_clusters, m="mfuzz", tol=1e-3).clear
+    shuffled = np.random.default_rng(0).permuted(X, axis=1)
+    assert not judge(shuffled, n_clusters, m="mfuzz", tol=1e-3).clear
+
+
+@pytest.mark.parametrize(
+    ("prepare", "settings"),
+    [
+        (sparse.csr_array, {}),
+        (lambda X: with_gaps(X, np.random.default_rng(0)), {}),
+        (lambda X: np.r_[X, [[500, 0, 0], [0, -900, 0]]], {"noise_distance": "auto"}),
+        (np.asarray, {"metric": "cosine"}),
+        (lambda X: np.c_[X, X[:, 0], np.ones(len(X))], {}),
+        (lambda X: cdist(X, X), {"estimator": sfumato.FuzzyCMedoids, "metric": "precomputed"}),
+    ],
+)
+def test_every_kind_of_input(prepare, settings):
+    noise = np.random.default_rng(0).normal(size=(240, 3))
+    assert judge(prepare(noise + 7 * np.eye(3).repeat(80, axis=0)), 3, **settings).clear
+    assert not judge(prepare(noise), 3, **settings).clear
+
+
+def test_wide_sparse_topics():
+    rng = np.random.default_rng(0)
+    noise = rng.random((300, 3000)) < 0.01
+    topics = (rng.random(noise.shape) < 0.03) & np.kron(
+        np.eye(3, dtype=bool), np.ones((100, 1000), bool)
+    )
+    assert judge(sparse.csr_array(noise | topics), 3, metric="cosine").clear
+    assert not judge(sparse.csr_array(noise), 3, metric="cosine").clear
+
+
+def test_rings_and_crosses():
+    rng = np.random.default_rng(0)
+    rings = make_circles(400, factor=0.3, noise=0.05, random_state=0)[0]
+    cross = rng.normal(size=(300, 2)) * np.repeat([[5, 0.3], [0.3, 5]], 150, axis=0)
+    for estimator, X in [(sfumato.KernelFuzzyCMeans, rings), (sfumato.GustafsonKessel, cross)]:
+        assert judge(X, 2, estimator).clear
+        assert not judge(rng.normal(size=X.shape), 2, estimator).clear
+
+
+def test_large_sorted_data_is_sampled_and_says_so():
+    X = make_blobs(100_000, 4, centers=4, shuffle=False, random_state=0)[0]
+    found = judge(X, 4)
+    assert found.clear
+    assert f"Estimated from {found.sample_size:,} rows" in str(found)
+    assert not judge(X[:25_000], 4).clear
+
+
+@pytest.mark.parametrize(("n_rows", "n_clusters"), [(5, 1), (3, 3), (3, 2), (4, 2), (6, 4)])
+def test_too_few_rows_show_nothing(n_rows, n_clusters):
+    assert not judge(np.random.default_rng(0).normal(size=(n_rows, 8)), n_clusters).clear
