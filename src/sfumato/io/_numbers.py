@@ -39,6 +39,7 @@ _DIGITS = {
 }
 # A point that cannot be setting thousands apart.
 _CLEAR_POINT = re.compile(r"\.(?:[0-9]{1,2}(?:$|[eE])|[0-9]{4})|(?:^[-+]?0?|[0-9]{4})\.[0-9]")
+_PLAIN_CELL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _SPELLED_CELL = re.compile(_SPELLED)
 _DIGITS_CELL = {mark: re.compile(pattern) for mark, pattern in _DIGITS.items()}
 
@@ -54,6 +55,8 @@ def is_missing(cell: str | None) -> bool:
 
 def rough_number(cell: str | None) -> float | None:
     """The cell's value under whichever decimal mark fits it, for judging a table's layout."""
+    if cell and _PLAIN_CELL.fullmatch(cell):
+        return float(cell)
     if match := _SPELLED_CELL.match(tidy(cell).replace("D+", "e+").replace("D-", "e-")):
         digits, sign = match["digits"], -1 if "-" in match["open"] + match["sign"] else 1
         for mark, pattern in _DIGITS_CELL.items():
