@@ -192,6 +192,10 @@ def test_a_calculation_beside_the_table_is_no_measurement(read):
     assert_array_equal(measurements(table), VALUES)
 
 
+def test_a_table_of_text_has_no_footnotes(read):
+    assert read("text\nFirst of all\nNote: the team won\n").n_rows == 2
+
+
 def test_one_column_of_decimal_commas(read):
     assert measurements(read("x\n1,5\n2\n3,25\n")).tolist() == [[1.5], [2], [3.25]]
 

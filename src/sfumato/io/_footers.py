@@ -83,9 +83,8 @@ class Footers:
         self, label: str, row: tuple[object, ...], rest: Array, closing: bool, last: bool
     ) -> bool:
         """`rest` holds the numbers from that row on. `closing`: no data follow, nor a namesake."""
-        if sum(cell == name for cell, name in zip(row, self._names, strict=True)) > max(
-            len(row) / 2, 1
-        ):
+        repeated_names = sum(cell == name for cell, name in zip(row, self._names, strict=True))
+        if repeated_names > max(len(row) / 2, 1):
             return True
         match = re.match(_LABEL, label)
         if match is None:
@@ -110,9 +109,9 @@ class Footers:
         filled = [str(cell) for cell in row if cell is not None and str(cell).strip()]
         given = np.isfinite(values)
         if not given.any():
-            return filled[0][:40] if filled else "", len(filled) == 1 and bool(
-                _FOOTNOTE.match(tidy(filled[0]))
-            )
+            # In a table of nothing but text, "Note: ..." is a row like any other.
+            is_note = len(filled) == 1 and self._counts.any() and _FOOTNOTE.match(tidy(filled[0]))
+            return "".join(filled)[:40], bool(is_note)
         # With a blank label, only exact sums of several columns are proof enough.
         proof = final and given.sum() > 1 and self._counts.max() > 3 and values[given].any()
         return "column sums", bool(proof and _close(values, self._sums, 1e-6)[given].all())

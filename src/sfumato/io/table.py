@@ -61,9 +61,9 @@ class Batch:
             return self.parsed[name]
         cells = self.cells[name]
         if cells.dtype.is_numeric():
-            return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).fill_null(
-                np.nan
-            )
+            if cells.dtype not in (pl.Float32, pl.Float64):
+                cells = cells.cast(pl.Float64)
+            return cells.fill_null(np.nan) if cells.has_nulls() else cells
         return pl.select(pl.when(cells.is_null()).then(np.nan)).to_series()
 
 
