@@ -10,6 +10,7 @@ from sfumato._kernels.tile import Tile
 from sfumato._methods.geometry import Euclidean
 from sfumato._methods.rules import Rule
 from sfumato._methods.space import fill_tiles, sum_tiles
+from sfumato._sources.array import ArraySource
 from sfumato._sources.source import Source
 from sfumato._types import Array
 
@@ -77,7 +78,9 @@ class Model:
         return float(assigner.geometry.to_user(objective))
 
     def everything(self) -> tuple[Array, Array, float]:
-        """Memberships, labels and the objective in one pass, for rows in this process."""
+        """Memberships, labels and the objective, never lazy; in one pass for rows in an array."""
+        if not isinstance(self.source, ArraySource):
+            return np.asarray(self.memberships()), np.asarray(self.labels()), self.objective()
         objectives = []
 
         def task(tile: Tile) -> tuple[Array, Array]:

@@ -175,7 +175,7 @@ class Space:
             found = nearest_in_block(geometry, state, block)
             distances = found.distance * (found.weight > 0)
             row = int(distances.argmax())
-            return distances[row], block.values[row : row + 1].copy()
+            return distances[row], geometry.ops.to_host(block.values[row : row + 1]).copy()
 
         while len(state) < n_clusters:
             distance, row = self.source.reduce(

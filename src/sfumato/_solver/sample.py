@@ -46,7 +46,7 @@ def draw(space: Space, size: int, rng: np.random.Generator, pilot: Array | None 
 
     def from_block(block: Block) -> list[_Piece]:
         rates: Any = rate
-        weights = block.weights
+        weights = None if block.weights is None else geometry.ops.to_host(block.weights)
         if pilot is not None:
             found = nearest_in_block(geometry, pilot, block)
             rates, weights = by_cluster[found.label] + found.distance * by_distance, found.weight
@@ -68,7 +68,7 @@ def _distinct(space: Space, pieces: list[_Piece]) -> Space:
     stack = sparse.vstack if space.source.is_sparse else np.concatenate
     to_host = space.geometry.ops.to_host
     rows = stack([to_host(values) for values, _ in pieces]).astype(space.source.dtype, copy=False)
-    weights = np.concatenate([weights for _, weights in pieces])
+    weights = np.concatenate([to_host(weights) for _, weights in pieces])
     if space.geometry.gaps or type(space.geometry) is not Euclidean:
         weights = space.on(rows, weights).nearest(space.mean).weight  # Blank rows weigh nothing.
     frame = space.geometry.frame

@@ -16,7 +16,7 @@ Output = tuple[tuple[int, ...], Any]
 
 @dataclass
 class Block:
-    """Consecutive rows of the data."""
+    """Consecutive rows of the data. Values and weights may be on a GPU; see `Ops.to_host`."""
 
     values: Any  # (n, n_features): an array of any real type, or a CSR matrix
     weights: Array | None
@@ -37,13 +37,20 @@ class Block:
 
 
 class Source(Protocol):
-    n_rows: int
     n_features: int
     row_length: float  # stored values to a row: fewer than n_features if sparse
     dtype: np.dtype[Any]  # float32 or float64: the precision of work and results
     is_sparse: bool
     in_memory: bool
     n_threads: int | None
+
+    @property
+    def n_rows(self) -> int:
+        """Counting may cost a pass."""
+
+    @property
+    def job_rows(self) -> int:
+        """The size of the job, which costs nothing to ask: `n_rows`, or a guess at it."""
 
     def reduce(
         self, task: Callable[[Block], Result], merge: Callable[[Result, Result], Result]

@@ -138,7 +138,7 @@ class CenteredClusterer(IterativeClusterer):
 
     def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
         dtype = precision_for(m, n_clusters, self._precision(source))
-        return choose_ops(source.n_rows, source.row_length, n_clusters, dtype, self.device)
+        return choose_ops(source.job_rows, source.row_length, n_clusters, dtype, self.device)
 
     @property
     def _gap_refusal(self) -> str | None:

@@ -147,7 +147,7 @@ class FuzzyCMeans(CenteredClusterer):
         weights = np.r_[own, self.cluster_weights_]
         self._weight_unit = float(weights.max())
         rows = (sparse.vstack if source.is_sparse else np.vstack)([chunk.values, centers])
-        joined = ArraySource(
+        joined = type(source)(
             sparse.csr_array(rows) if source.is_sparse else rows,
             weights / self._weight_unit,
             names=chunk.names,

@@ -1,6 +1,9 @@
 """What users pass to an estimator, checked and turned into sources and arrays."""
 
 import math
+import mmap
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,10 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from sfumato._checks import as_floats, check_degrees, first_index
+from sfumato._kernels.choice import check_device
+from sfumato._kernels.gpu import load_cupy
 from sfumato._sources.array import ArraySource
+from sfumato._sources.device import DeviceSource, is_on_device
 from sfumato._sources.source import Source
 from sfumato._types import Array
 
@@ -16,8 +22,21 @@ from sfumato._types import Array
 _CONVERTED_ONCE = 1 << 23
 
 
+def is_dask(values: Any) -> bool:
+    """Without importing Dask, whose collections cannot exist before it is imported."""
+    return "dask" in sys.modules and bool(sys.modules["dask"].is_dask_collection(values))
+
+
+def refuse_elsewhere(estimator: Any, X: Any) -> None:
+    """For estimators that need their rows in this process and on the host."""
+    if is_dask(X) or is_on_device(X):
+        kind = "Dask data" if is_dask(X) else "data on a GPU"
+        raise TypeError(f"{type(estimator).__name__} does not support {kind}; FuzzyCMeans does.")
+
+
 def read_rows(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = False) -> Any:
     """A numeric matrix with X's memory if possible. NaN and infinities are left to the passes."""
+    refuse_elsewhere(estimator, X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     try:
@@ -59,20 +78,33 @@ def _refuse_text_columns(X: Any) -> None:
                 ) from None
 
 
+def _on_host(values: Any, name: str) -> Any:
+    if is_dask(values):
+        raise TypeError(f"{name} must be in memory here, got Dask data. Pass {name}.compute().")
+    return load_cupy().asnumpy(values) if is_on_device(values) else values
+
+
 def read_weights(sample_weight: Any, n_rows: int) -> tuple[Array | None, float]:
     """Weights that neither overflow nor underflow in float32, and the unit they are counted in."""
     if sample_weight is None:
         return None, 1.0
-    weights = as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
+    weights = as_floats(_on_host(sample_weight, "sample_weight"), "sample_weight")
+    weights = weights.astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
+    return _checked_weights(weights, n_rows, lambda: (weights.min(), weights.max()))
+
+
+def _checked_weights(
+    weights: Any, n_rows: int, extremes: Callable[[], tuple[float, float]]
+) -> tuple[Any, float]:
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have shape ({n_rows},), got {weights.shape}.")
-    largest = float(weights.max())
-    if not (weights.min() >= 0 and largest < math.inf):
-        (row,) = first_index(~((weights >= 0) & (weights < math.inf)))
+    least, largest = map(float, extremes())
+    if not (least >= 0 and largest < math.inf):
+        row = int(np.asarray(np.flatnonzero(~((weights >= 0) & (weights < math.inf))))[0])
         raise ValueError(
-            f"sample_weight must be finite and not negative, got {weights[row]} at row {row}."
+            f"sample_weight must be finite and not negative, got {float(weights[row])} at row {row}."
         )
     if largest == 0:
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
@@ -83,6 +115,7 @@ def read_memberships(init_memberships: Any, n_rows: int, n_clusters: int) -> Arr
     """A start, with rows scaled to sum to 1."""
     if init_memberships is None:
         return None
+    init_memberships = _on_host(init_memberships, "init_memberships")
     memberships = check_degrees(init_memberships, "init_memberships").astype(np.float64)
     if memberships.shape != (n_rows, n_clusters):
         raise ValueError(
@@ -97,7 +130,7 @@ def read_memberships(init_memberships: Any, n_rows: int, n_clusters: int) -> Arr
 
 
 def read_centers(init: Any, n_clusters: int, n_features: int) -> Array:
-    centers = as_floats(init.toarray() if sparse.issparse(init) else init, "init")
+    centers = as_floats(init.toarray() if sparse.issparse(init) else _on_host(init, "init"), "init")
     if centers.shape != (n_clusters, n_features):
         raise ValueError(
             f"init must have shape (n_clusters, n_features) = {(n_clusters, n_features)}, "
@@ -113,24 +146,63 @@ def read_centers(init: Any, n_clusters: int, n_features: int) -> Array:
 
 def _is_mapped(rows: Any) -> bool:
     while isinstance(rows, np.ndarray):
-        if isinstance(rows, np.memmap) and rows.filename is not None:
+        if isinstance(rows.base, mmap.mmap):
             # joblib maps arrays that were in memory to hand them to its workers.
-            return "joblib_memmapping_folder" not in str(rows.filename)
+            return "joblib_memmapping_folder" not in str(getattr(rows, "filename", ""))
         rows = rows.base
     return False
+
+
+def _check_columns(estimator: Any, rows: Any, reset: bool, header: Any = None) -> None:
+    """What `read_rows` checks, for `rows` that NumPy must not read. `header` is an empty frame."""
+    if rows.ndim != 2 or 0 in rows.shape:
+        raise ValueError(f"X must be 2-D, with at least one row and column, got {rows.shape}.")
+    if rows.dtype.kind not in "biuf":
+        raise TypeError(f"X must hold numbers, got {rows.dtype}.")
+    empty = np.empty((0, rows.shape[1])) if header is None else header
+    validate_data(estimator, empty, reset=reset, skip_check_array=True)
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    names = getattr(estimator, "feature_names_in_", None)
+    return {"names": names, "n_threads": estimator.n_threads}
+
+
+def _read_dask(estimator: Any, X: Any, sample_weight: Any, reset: bool) -> tuple[Source, float]:
+    from sfumato._sources.dask import DaskSource, with_known_chunks
+    from sfumato.cluster.dask_inputs import as_dask_array, is_frame, weight_range
+
+    rows, weights, unit = as_dask_array(X, "X"), None, 1.0
+    _check_columns(estimator, rows, reset, X._meta if is_frame(X) else None)
+    if sample_weight is not None:
+        rows = with_known_chunks(rows)
+        if is_dask(sample_weight):
+            lazy = with_known_chunks(as_dask_array(sample_weight, "sample_weight")).astype("f8")
+            weights, unit = _checked_weights(lazy, len(rows), lambda: weight_range(lazy))
+        else:
+            weights, unit = read_weights(sample_weight, len(rows))
+    return DaskSource(rows, weights, **_settings(estimator)), unit
 
 
 def read_source(
     estimator: Any, X: Any, sample_weight: Any, *, reset: bool, accept_sparse: bool
 ) -> tuple[Source, float]:
     """The source, and the unit of its weights."""
-    rows = read_rows(estimator, X, reset=reset, accept_sparse=accept_sparse)
+    on_gpu = isinstance(estimator.device, str) and estimator.device == "cuda"
+    if on_gpu and sparse.issparse(X):
+        raise TypeError("device='cuda' does not support sparse input.")
+    check_device(estimator.device)
+    if is_dask(X):
+        return _read_dask(estimator, X, sample_weight, reset)
+    if not is_on_device(X):
+        rows = read_rows(estimator, X, reset=reset, accept_sparse=accept_sparse)
+    elif on_gpu:
+        rows = load_cupy().asarray(X)
+        _check_columns(estimator, rows, reset)
+    else:
+        raise TypeError(
+            "X is on a GPU, but device='cpu'. Set device='cuda', or copy X to the host."
+        )
     weights, unit = read_weights(sample_weight, rows.shape[0])
-    source = ArraySource(
-        rows,
-        weights,
-        names=getattr(estimator, "feature_names_in_", None),
-        n_threads=estimator.n_threads,
-        in_memory=not _is_mapped(X),
-    )
-    return source, unit
+    kind = DeviceSource if on_gpu else ArraySource
+    return kind(rows, weights, in_memory=not _is_mapped(X), **_settings(estimator)), unit

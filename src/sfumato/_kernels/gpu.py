@@ -1,0 +1,52 @@
+"""The block primitives on a CUDA device: the expressions of `ArrayOps`, run by CuPy."""
+
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.arrays import ArrayOps
+from sfumato._types import Array
+
+# The most tiles' worth of float64 that a pass holds at once, with room to spare.
+_WORKSPACE_TILES = 16
+
+
+def load_cupy() -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        raise ValueError(
+            "device='cuda' needs CuPy, which could not be imported. "
+            "Install it with: pip install 'sfumato[cuda]'"
+        ) from error
+    if not cupy.cuda.is_available():
+        raise ValueError("device='cuda' needs an NVIDIA GPU and its driver, but CuPy finds none.")
+    return cupy
+
+
+def room_for_data() -> int:
+    """The bytes of the current device that data may take, leaving a pass room to work."""
+    cupy = load_cupy()
+    pool = cupy.get_default_memory_pool()
+    free = cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+    if limit := pool.get_limit():
+        free = min(free, limit - pool.used_bytes())
+    return int(free - _WORKSPACE_TILES * 8 * GpuOps.tile_size)
+
+
+class GpuOps(ArrayOps):
+    """It holds no module and no device memory, so it can be sent to a Dask worker."""
+
+    # Large enough that launching a kernel costs less than running it.
+    tile_size = 1 << 24
+
+    @property
+    def xp(self) -> Any:
+        return load_cupy()
+
+    def to_host(self, array: Array) -> Array:
+        return np.asarray(self.xp.asnumpy(array))
+
+    def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
+        # Tiles are so wide that a float32 sum along one would keep too few digits.
+        return super().sums(*(x.astype(np.float64, copy=False) for x in (pulls, features)))
