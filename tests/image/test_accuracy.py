@@ -141,3 +141,23 @@ def test_brain_with_noise_and_a_field(shared, kind):
         image = brain.spoiled(kind, seed)
         found = segment(image, 3, mask=brain.mask, bias_field=True, random_state=seed)
         assert brain.dice(found.labels) >= 0.87
+
+
+@pytest.mark.parametrize("seed", [31, 32])
+def test_small_classes_in_a_vast_noisy_background(seed):
+    truth = layout("islands", seed, 96)
+    assert right(grey(truth, 40, seed=seed), truth) > 0.99
+
+
+def test_hot_pixels_take_no_class_but_a_bright_spot_does():
+    truth = layout("cells")
+    image = grey(truth, 10) * np.uint16(4)
+    image[20:100:20, 50] = 65535
+    assert right(image, truth) > 0.999
+    assert segment(image, 4).impulses == 4 / image.size
+    image[150:153, 150:153] = 65535
+    assert segment(image, 5).counts[4] == 9
+
+
+def test_clipped_grain_is_not_salt_and_pepper():
+    assert segment(grey(layout("islands"), 20, darkest=30), 4).impulses == 0

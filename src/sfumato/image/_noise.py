@@ -15,6 +15,7 @@ _SECOND_DIFFERENCE = np.array([1, -2, 1], np.float32) / np.float32(6**0.5)
 # Salt or pepper shows as lone pixels this far, as a share of the range, from their surroundings.
 _FAR = 0.4
 _ENOUGH = 100
+_FENCE = 2
 _LEAST_DENSITY, _FEW_DOTS = 0.001, 0.005
 # A crowd of extreme pixels that chance would gather less often than this is a real feature.
 _CHANCE = 1e-3
@@ -54,10 +55,12 @@ def without_impulses(grid: Grid, positions: Array, n_classes: int) -> tuple[Grid
     patches = grid.patches(positions, axes)
     planes, n_replaced = grid.planes, 0
     for channel, own in enumerate(patches):
-        if densities := _impulse_densities(own):
+        single = grid.with_planes(planes[channel : channel + 1])
+        densities, hot = _impulse_densities(own), _hot_pixels(single, positions, axes)
+        if densities or len(hot):
             planes = planes.copy() if planes is grid.planes else planes
             single = grid.with_planes(planes[channel : channel + 1])
-            n_replaced += _repair(single, densities, axes, positions)
+            n_replaced += _repair(single, densities, hot, axes)
     if not n_replaced:
         return grid, 0.0
     n_values = planes.size if grid.inside is None else len(planes) * grid.inside.sum()
@@ -86,18 +89,33 @@ def _impulse_densities(patches: Array) -> dict[float, float]:
         density = float(hits.sum() / max(len(hits), 1))
         # Among dense lines, the few clear patches are their loose ends.
         is_random = density < 0.5 and is_clear.mean() > 0.1 * (1 - density) ** 8
-        if is_random and density >= _LEAST_DENSITY and hits.sum() >= 3:
+        overall = float(np.mean(patches[4, is_clear] == extreme)) if is_clear.any() else 0.0
+        least = np.clip(overall / 5, _LEAST_DENSITY, 20 * _LEAST_DENSITY)
+        if is_random and density >= least and hits.sum() >= 3:
             densities[extreme] = density
-        elif (len(hits) < _ENOUGH or not is_random) and is_clear.any():
-            unproven[extreme] = min(float(np.mean(patches[4, is_clear] == extreme)), 0.5)
+        elif len(hits) < _ENOUGH or not is_random:
+            unproven[extreme] = min(overall, 0.5)
     # Pepper on a dark image is known by the salt that comes with it.
     return densities | {value: share for value, share in unproven.items() if densities and share}
 
 
-def _repair(grid: Grid, densities: dict[float, float], axes: list[int], sample: Array) -> int:
-    """Replace the impulses of a grid of one channel, in place, and count them."""
+def _hot_pixels(grid: Grid, sample: Array, axes: list[int]) -> Array:
+    """Lone pixels so far outside the range of the rest that a few would take a class."""
+    low, high = np.quantile(grid.at(sample), [_LEAST_DENSITY, 1 - _LEAST_DENSITY]).tolist()
+    low, high = low - _FENCE * (high - low), high + _FENCE * (high - low)
     values = grid.planes.reshape(-1)
+    if low <= values.min() and values.max() <= high:
+        return np.empty(0, np.intp)
+    is_wild = (values < low) | (values > high)
+    wild = np.flatnonzero(is_wild if grid.inside is None else is_wild & grid.inside.ravel())
+    patches, exists = grid.around(wild, axes)
+    return np.asarray(wild[(is_wild[patches] & exists).sum(axis=0) == 1])
+
+
+def _repair(grid: Grid, densities: dict[float, float], hot: Array, axes: list[int]) -> int:
+    """Replace the impulses of a grid of one channel, in place, and count them."""
     is_bad = np.zeros(grid.shape, bool)
+    is_bad.flat[hot] = True
     for extreme, density in densities.items():
         is_extreme = grid.planes[0] == extreme
         if grid.inside is not None:
@@ -107,16 +125,12 @@ def _repair(grid: Grid, densities: dict[float, float], axes: list[int], sample: 
             crowd = correlate1d(crowd, np.ones(5), axis, mode="mirror")
         by_chance = np.count_nonzero(bdtrc(np.arange(24), 24, density) > _CHANCE)
         is_bad |= is_extreme & (crowd <= by_chance + 1)
-    suspects = np.flatnonzero(is_bad)
-    before, waiting = values[suspects], suspects
+    waiting = np.flatnonzero(is_bad)
+    n_bad = len(waiting)
     for _ in range(_FILL_ROUNDS):
         if len(waiting):
             waiting = _fill(grid, is_bad.reshape(-1), waiting, axes)
-    # Grain that was clipped at the end of the range is no impulse, and tells about its pixel.
-    change = np.abs(values[suspects].astype(np.float32) - before)
-    is_grain = change <= 2 * deviation(grain(grid, sample))
-    values[suspects[is_grain]] = before[is_grain]
-    return int(np.count_nonzero(~is_grain))
+    return n_bad - len(waiting)
 
 
 def _fill(grid: Grid, is_bad: Array, waiting: Array, axes: list[int]) -> Array:

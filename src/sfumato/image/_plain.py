@@ -11,7 +11,8 @@ from sfumato.cluster.cmeans import FuzzyCMeans
 from sfumato.image._grid import Grid, by_slabs, first_largest
 
 # The best hard start is not always in the best fuzzy basin, and a few rows are quick to fit.
-_RESTARTS = ("k-means++", "random") * 3
+_RESTARTS = ("k-means++", "random-memberships", "random") * 3
+_RESTART_WORK = 500_000
 _START_ROWS = 2048
 _ROUGH_TOL = 1e-3
 
@@ -66,13 +67,19 @@ def _summary(
             ends = np.cumsum(counts)
             drawn = ends.searchsorted(np.linspace(0, ends[-1], 16 * _START_ROWS, False), "right")
         rows, counts = rows[drawn], None
-    weights = np.ones(len(rows)) if counts is None else counts
     sides = max(round(min(4 * _START_ROWS, 256 ** rows.shape[1]) ** (1 / rows.shape[1])), 16)
-    cells = ((rows - rows.min(axis=0)) * (sides / (np.ptp(rows, axis=0).max() or 1))).round()
-    cell = np.unique(cells @ rng.random(rows.shape[1]), return_inverse=True)[1]
-    totals = np.bincount(cell, weights)
-    means = np.array([np.bincount(cell, weights * column) / totals for column in rows.T]).T
+    means, totals = _cells(rows, counts, sides)
     return (means, totals) if len(means) >= 16 * n_classes else (rows, counts)
+
+
+def _cells(rows: Array, counts: Array | None, sides: int) -> tuple[Array, Array]:
+    """The mean and the weight of the rows in each cell of a grid with `sides` cells a side."""
+    weights = np.ones(len(rows)) if counts is None else counts
+    cells = ((rows - rows.min(axis=0)) * (sides / (np.ptp(rows, axis=0).max() or 1))).round()
+    keys = np.einsum("rf,f->r", cells, np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
+    cell = np.unique(keys, return_inverse=True)[1]
+    totals = np.bincount(cell, weights)
+    return np.array([np.bincount(cell, weights * column) / totals for column in rows.T]).T, totals
 
 
 def fit(
@@ -90,7 +97,8 @@ def fit(
     best = run(few, weights, tol=_ROUGH_TOL)
     m = best.m_
     # With many channels only the default start keeps centres apart.
-    for start in _RESTARTS if m == 2 and len(few) <= 16 * _START_ROWS else ():
+    n_restarts = _RESTART_WORK // (len(few) * n_classes + 16 * n_classes**2) if m == 2 else 0
+    for start in _RESTARTS[:n_restarts]:
         with warnings.catch_warnings(action="ignore", category=MergedCentersWarning):
             other = run(few, weights, m=m, init=start, tol=_ROUGH_TOL)
         best = other if other.objective_ < best.objective_ else best
@@ -102,6 +110,14 @@ def fit(
 def rough_fit(values: Array, n_classes: int, rng: np.random.Generator) -> FuzzyCMeans:
     """`fit` for a sample of pixels, shape (n_channels, n), where a few digits are enough."""
     return fit(*_summary(values.T, None, n_classes, rng), n_classes, rng, _ROUGH_TOL)
+
+
+def balanced_centers(values: Array, n_classes: int, rng: np.random.Generator) -> Array | None:
+    """Centres of a histogram with its peaks lowered, so that a vast class counts for less."""
+    means, totals = _cells(values.T, None, 32)
+    if len(means) < 2 * n_classes:
+        return None
+    return fit(means, np.sqrt(totals), n_classes, rng, _ROUGH_TOL).cluster_centers_
 
 
 def intensity_order(centers: Array) -> Array:

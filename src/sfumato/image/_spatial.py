@@ -6,6 +6,7 @@ so the penalty is in proportion to the noise's variance, and vanishes with it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from sfumato._kernels.arrays import ArrayOps
 from sfumato._types import Array
 from sfumato.image import _noise, _plain
-from sfumato.image._grid import Grid, by_slabs, sum_of_neighbours
+from sfumato.image._grid import Grid, Result, by_slabs, sum_of_neighbours
 
 # Gaps between centres, in deviations of the noise: beyond the first no pixel strays to another
 # class; the start is smoothed to reach the second, and again if it falls short of the third.
@@ -84,9 +85,15 @@ def smooth_start(
         smooth = grid.smoothed(_WIDTHS[step])
         centers = _plain.rough_fit(smooth.at(sample), len(centers), rng).cluster_centers_
         gap, deviation = noise.between(centers)
+        deviation_left = float(gains[step] * deviation)
+        if gap >= _SOUND_GAP * deviation_left:
+            return smooth, centers, deviation_left
         # A small gap may be a large class that noise has split, at the cost of a small one.
-        if gap >= _SOUND_GAP * gains[step] * deviation or step == len(gains) - 1:
-            return smooth, centers, float(gains[step] * deviation)
+        balanced = _plain.balanced_centers(smooth.at(sample), len(centers), rng)
+        if balanced is not None and noise.between(balanced)[0] >= _START_GAP * deviation_left:
+            return smooth, balanced, deviation_left
+        if step == len(gains) - 1:
+            return smooth, centers, deviation_left
 
 
 class _Vote:
@@ -102,7 +109,11 @@ class _Vote:
         def start(rows: slice) -> None:
             self._believe(self._distances(rows), deviation, rows, self.beliefs)
 
-        by_slabs(start, grid.shape)
+        self._by_slabs(start)
+
+    def _by_slabs(self, task: Callable[[slice], Result]) -> list[Result]:
+        # More classes, thinner slabs.
+        return by_slabs(task, (*self.grid.shape, math.ceil(len(self.centers) / 4)))
 
     def _pixels(self, rows: slice) -> Array:
         return self.grid.planes[:, rows].reshape(len(self.grid.planes), -1)
@@ -140,7 +151,7 @@ class _Vote:
             agreeing = votes * self.beliefs[:, rows].reshape(votes.shape)
             return float(agreeing.sum()), float((votes * self._inside(rows)).sum())
 
-        agreeing, total = np.sum(by_slabs(count, self.grid.shape), axis=0)
+        agreeing, total = np.sum(self._by_slabs(count), axis=0)
         return max(float(1 - agreeing / total) if total > 0 else 1.0, 1e-3)
 
     def step(self, deviation: float, penalty: float) -> float:
@@ -154,7 +165,7 @@ class _Vote:
             sums = np.einsum("kr,fr->kf", pulls, self._pixels(rows))
             return sums, pulls.sum(axis=1), float(np.abs(change, out=change).sum())
 
-        parts = zip(*by_slabs(update, self.grid.shape), strict=True)
+        parts = zip(*self._by_slabs(update), strict=True)
         sums, mass, change = (np.array(part, np.float64).sum(axis=0) for part in parts)
         self.centers = sums / mass[:, None]
         self.beliefs, self._next = self._next, self.beliefs
@@ -168,7 +179,7 @@ class _Vote:
             self._next[:, rows] = found[order].reshape(self._next[:, rows].shape)
 
         order = _plain.intensity_order(self.centers)
-        by_slabs(assign, self.grid.shape)
+        self._by_slabs(assign)
         self.centers = self.centers[order]
         return self._next
 

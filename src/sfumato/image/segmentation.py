@@ -125,7 +125,8 @@ def segment(
         grid, impulses = _noise.without_impulses(grid, sample, n_classes)
     noise = _spatial.Noise(0.0)
     if spatial == "auto":
-        noise = _spatial.Noise(_noise.grain(grid, sample))
+        # Medians look smooth, but add nothing to what their neighbours tell.
+        noise = _spatial.Noise(_noise.grain(grid, sample) / (1 - impulses))
     elif spatial:
         noise = _spatial.Noise(float(spatial) / place.unit)
     if bias_field:
