@@ -1,10 +1,11 @@
 """The block primitives as array expressions: on NumPy for small jobs, on CuPy for the GPU."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from sfumato._kernels.tile import Frame
+from sfumato._kernels.tile import Frame, log_reach
 from sfumato._types import Array
 
 # Up to this many features, subtracting is quicker than a matrix product and its corrections.
@@ -121,3 +122,57 @@ class ArrayOps:
     def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
         sums = (pulls @ features.T).astype(np.float64, copy=False)
         return self.to_host(sums), self.to_host(pulls.sum(axis=1, dtype=np.float64))
+
+    def _offsets(self, features: Array, centers: Array) -> Iterator[tuple[slice, Any]]:
+        """x - v for a few clusters at a time, shape (clusters, n_features, width)."""
+        centers, step = self.xp.asarray(centers, self.dtype), self.tile_size // features.size + 1
+        for first in range(0, len(centers), step):
+            some = slice(first, first + step)
+            yield some, features - centers[some, :, None]
+
+    def quadratic_distances(self, features: Array, centers: Array, factors: Array) -> Any:
+        distances = self.empty(len(centers), features.shape[1])
+        for some, offsets in self._offsets(features, centers):
+            whitened = self.xp.asarray(factors[some], self.dtype) @ offsets
+            distances[some] = self.xp.square(whitened, out=whitened).sum(axis=1)
+        return distances
+
+    def scatter(self, pulls: Array, features: Array, centers: Array) -> Array:
+        parts = [
+            self.to_host((offsets * pulls[some, None]) @ offsets.swapaxes(1, 2))
+            for some, offsets in self._offsets(features, centers)
+        ]
+        return np.tril(np.concatenate(parts, dtype=np.float64))
+
+    def exponential(self, values: Array, shifts: Array) -> Any:
+        xp, reach = self.xp, log_reach(self.dtype)
+        values += xp.asarray(shifts, self.dtype)[:, None]
+        least = xp.fmin(values, 1e30, out=values).min(axis=0)
+        values -= least
+        values += least.clip(-reach, reach)
+        values[values > 2 * reach] = np.inf
+        return xp.exp(values, out=values)
+
+    def typicality(
+        self, distances: Array, gamma: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Any, float]:
+        # A typicality is the fuzzy membership against one rival at the distance gamma.
+        pair = self.empty(2, distances.size)
+        pair[0] = distances.ravel()
+        pair[1].reshape(distances.shape)[...] = self.xp.asarray(gamma)[:, None]
+        shares, objective = self.fuzzy(pair, self.xp.tile(weights, len(gamma)), m, for_sums)
+        return shares[0].reshape(distances.shape), objective
+
+    def _indices(self, codes: Array, n_codes: int) -> Any:
+        """NaN becomes one more code."""
+        return self.xp.fmin(codes, n_codes).astype(np.intp)
+
+    def look_up(self, table: Array, codes: Array, out: Array) -> None:
+        padded = self.xp.asarray(np.pad(table, ((0, 0), (0, 1))), self.dtype)
+        for indices in self._indices(codes, table.shape[1]):
+            out += padded.take(indices, axis=1)
+
+    def tally(self, pulls: Array, codes: Array, n_codes: int) -> Array:
+        xp, indices = self.xp, self._indices(codes, n_codes).ravel()
+        totals = [xp.bincount(indices, xp.tile(pull, len(codes)), n_codes + 1) for pull in pulls]
+        return self.to_host(xp.stack(totals))[:, :-1]

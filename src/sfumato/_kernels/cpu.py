@@ -7,10 +7,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from sfumato._kernels import loops
+from sfumato._kernels import loops, variants
 from sfumato._kernels.compile import kernel
 from sfumato._kernels.simd import LANES_BYTES
-from sfumato._kernels.tile import Frame
+from sfumato._kernels.tile import Frame, log_reach
 from sfumato._types import Array
 
 _CACHE_LINE = 64
@@ -126,6 +126,61 @@ class CompiledOps:
             pulls, features, pulls.shape[1], sums
         )
         return sums[:-3, :-2], sums[:-3, -1]
+
+    def quadratic_distances(self, features: Array, centers: Array, factors: Array) -> Array:
+        c, d = centers.shape
+        stacked, out = np.zeros((c, d + -d % 4, d), self.dtype), self.empty(c, features.shape[1])
+        stacked[:, :d] = factors
+        compiled(variants.quadratic_distances, "matrix " * 5, self.dtype)(
+            features, self._matrix(centers), stacked.reshape(-1, d), self.empty(d, self._lanes), out
+        )
+        return out
+
+    def scatter(self, pulls: Array, features: Array, centers: Array) -> Array:
+        c, d = centers.shape
+        scratch, sums = self.empty(2 * d, self._odd_lanes(16)), np.zeros((c, d + 3, d + 2))
+        compiled(variants.add_scatter, "matrix " * 5 + "sums", self.dtype)(
+            pulls,
+            features,
+            self._matrix(centers),
+            scratch[:d],
+            scratch[d:],
+            sums.reshape(-1, d + 2),
+        )
+        return np.tril(sums[:, :d, :d])
+
+    def exponential(self, values: Array, shifts: Array) -> Array:
+        compiled(variants.exponential, "matrix vector float", self.dtype)(
+            values, shifts, log_reach(self.dtype)
+        )
+        return values
+
+    def typicality(
+        self, distances: Array, gamma: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Array, float]:
+        scratch = self.empty(len(distances) + 6, len(weights))
+        work, pair, out = scratch[:4], scratch[4:6], scratch[6:]
+        work[0] = weights
+        arguments = "matrix vector matrix float bool matrix matrix"
+        objective = compiled(variants.typicality, arguments, self.dtype)(
+            distances, gamma, work, m, for_sums, pair, out
+        )
+        return out, objective
+
+    def look_up(self, table: Array, codes: Array, out: Array) -> None:
+        by_code = self.empty(table.shape[1], self._padded(len(table)))
+        by_code[:, len(table) :], by_code[:, : len(table)] = 0, table.T
+        compiled(variants.look_up, "matrix " * 4, self.dtype)(
+            codes, by_code, self.empty(self._lanes, self._lanes), out
+        )
+
+    def tally(self, pulls: Array, codes: Array, n_codes: int) -> Array:
+        lanes = LANES_BYTES // 8  # Totals are float64 in either precision.
+        by_code = np.zeros((n_codes, len(pulls) + -len(pulls) % lanes))
+        compiled(variants.tally, "matrix matrix sums sums", self.dtype)(
+            pulls, codes, np.zeros((lanes, lanes)), by_code
+        )
+        return by_code[:, : len(pulls)].T
 
     def fused_pass(
         self, rows: Array, weights: Array | None, frame: Frame, centers: Array, m: float

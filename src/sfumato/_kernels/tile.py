@@ -83,3 +83,32 @@ class Ops(Protocol):
 
     def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
         """``pulls @ features.T`` and the row sums of `pulls`."""
+
+    def quadratic_distances(self, features: Array, centers: Array, factors: Array) -> Array:
+        """``|factors[k] @ (x - centers[k])|^2``, for lower triangular factors."""
+
+    def scatter(self, pulls: Array, features: Array, centers: Array) -> Array:
+        """The lower triangles of ``sum_j pulls[k, j] (x_j - centers[k]) (x_j - centers[k])'``."""
+
+    def exponential(self, values: Array, shifts: Array) -> Array:
+        """``exp(values + shifts[:, None])``, in the memory of `values`.
+
+        A column whose least logarithm is beyond `log_reach` is scaled back to there, which keeps
+        its ratios. Entries beyond twice that reach are infinite.
+        """
+
+    def typicality(
+        self, distances: Array, gamma: Array, weights: Array, m: float, for_sums: bool
+    ) -> tuple[Array, float]:
+        """As `fuzzy`, for the typicalities ``1 / (1 + (distance / gamma)^(1/(m-1)))``."""
+
+    def look_up(self, table: Array, codes: Array, out: Array) -> None:
+        """``out[k, j] += sum_f table[k, codes[f, j]]``. Codes are whole floats, or NaN to skip."""
+
+    def tally(self, pulls: Array, codes: Array, n_codes: int) -> Array:
+        """The total pull on each code, shape (n_clusters, n_codes)."""
+
+
+def log_reach(dtype: np.dtype[Any]) -> float:
+    """A little under half the logarithm of the largest number."""
+    return 40.0 if dtype == np.float32 else 345.0

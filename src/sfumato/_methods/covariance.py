@@ -1,0 +1,262 @@
+"""Geometries with a covariance matrix for each cluster: Gustafson-Kessel's and Gath-Geva's.
+
+A state's row holds a centre, a covariance matrix and a prior. The first two are counted in the
+columns' deviations, so that steps, their size and their acceleration do not depend on units.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from sfumato._kernels.tile import Tile
+from sfumato._methods.alternation import Alternation
+from sfumato._methods.geometry import Euclidean, Sums
+from sfumato._methods.rules import Rule
+from sfumato._methods.space import Space, sum_tiles
+from sfumato._types import Array
+
+# A column is redundant if the others leave less than this share of its variance unexplained.
+_REDUNDANT = 1e-11
+# The share of a column's whole variance that stands in where no cluster varies in it.
+_LEAST_VARIANCE = 1e-9
+# Below this prior, a cluster's sums are mostly underflow.
+_EMPTY = 1e-200
+_FLAT = 1e-8
+_DEVIATION_IN_SPREADS = 100
+
+
+def _symmetric(lower: Array) -> Array:
+    return np.asarray(lower + np.tril(lower, -1).swapaxes(-1, -2))
+
+
+class Spread(NamedTuple):
+    """How the columns of all the data vary."""
+
+    deviations: Array  # in working units; 1 for a constant column
+    correlations: Array  # zero for a constant column
+    active: Array  # false for a column that is constant, or follows from the others
+
+    @classmethod
+    def measure(cls, space: Space) -> "Spread":
+        geometry, ops, mean = space.geometry, space.geometry.ops, space.mean
+
+        def task(tile: Tile, rows: slice) -> Sums:
+            return (ops.scatter(tile.weights[None], tile.features, mean)[0],)
+
+        covariance = _symmetric(sum_tiles(space.source, geometry, 1, task)[0]) / space.weight
+        deviations = np.sqrt(covariance.diagonal())
+        size = abs(geometry.centers(mean)[0]) * geometry.frame.scale
+        varies = deviations > size * max(float(np.finfo(space.source.dtype).eps), 1e-14)
+        deviations = np.where(varies, deviations, 1)
+        correlations = covariance * np.outer(varies / deviations, varies / deviations)
+        _, pivots, rank, _ = dpstrf(correlations, tol=_REDUNDANT)
+        # So few rows leave most columns redundant by chance, and new rows would not agree.
+        if rank >= space.source.n_rows - 1:
+            return cls(deviations, correlations, varies)
+        return cls(deviations, correlations, np.isin(np.arange(len(varies)), pivots[:rank] - 1))
+
+
+class Shapes(NamedTuple):
+    """What a pass needs of a state, in working units."""
+
+    centers: Array
+    factors: Array  # lower triangular; a squared distance is |factor (x - centre)|^2
+    shifts: Array  # what Gath-Geva adds to that in the exponent
+
+
+@dataclass(eq=False)
+class Ellipsoids(Euclidean):
+    """Gustafson-Kessel's distance: the Mahalanobis distance at unit volume."""
+
+    deviations: Array = field(kw_only=True)
+    active: Array = field(kw_only=True)
+    regularization: float = field(kw_only=True)
+
+    only_falls: ClassVar[bool] = True
+
+    def pack(self, centers: Array, covariances: Array, priors: Array) -> Array:
+        """The state, from working units."""
+        covariances = covariances / self.deviations / self.deviations[:, None]
+        return np.c_[centers / self.deviations, covariances.reshape(len(priors), -1), priors]
+
+    def unpack(self, state: Array) -> tuple[Array, Array, Array]:
+        d = len(self.deviations)
+        covariances = state[:, d:-1].reshape(-1, d, d) * self.deviations * self.deviations[:, None]
+        return state[:, :d] * self.deviations, covariances, state[:, -1]
+
+    def _factorize(self, covariances: Array) -> tuple[Array, Array]:
+        """Inverse Cholesky factors and half the log-determinants, over the active columns."""
+        used = np.flatnonzero(self.active)
+        matrices = covariances[:, used[:, None], used]
+        variances = np.einsum("kff->kf", matrices)
+        if not (variances > 0).all():
+            raise np.linalg.LinAlgError("A variance is not positive.")
+        own = np.sqrt(variances)
+        roots = np.linalg.cholesky(matrices / own[:, None] / own[:, :, None])
+        factors = np.zeros(covariances.shape)
+        factors[:, used[:, None], used] = np.tril(np.linalg.inv(roots)) / own[:, None]
+        return factors, np.log(np.einsum("kff->kf", roots) * own).sum(axis=1)
+
+    def prepare(self, state: Array) -> Shapes:
+        centers, covariances, priors = self.unpack(state)
+        factors, log_volumes = self._factorize(covariances)
+        factors *= np.exp(log_volumes / max(self.active.sum(), 1))[:, None, None]
+        return Shapes(centers, factors, np.zeros(len(priors)))
+
+    def distances(self, tile: Tile, prepared: Shapes) -> Array:
+        return self.ops.quadratic_distances(tile.features, prepared.centers, prepared.factors)
+
+    def sums(self, tile: Tile, pulls: Array, prepared: Shapes) -> Sums:
+        # About the old centres, so that one pass serves and a distant cluster keeps its digits.
+        scatter = self.ops.scatter(pulls, tile.features, prepared.centers)
+        return *super().sums(tile, pulls, prepared), scatter
+
+    def _typical(self, variances: Array, priors: Array) -> Array:
+        """Each column's mean variance within clusters."""
+        return np.asarray(priors @ variances.clip(0, None) + _LEAST_VARIANCE * self.deviations**2)
+
+    def update(self, sums: Sums, state: Array) -> Array:
+        priors = sums[0] / sums[0].sum()
+        alive = priors > _EMPTY
+        mass = np.where(alive, sums[0], np.inf)[:, None]
+        centers, moments = sums[1] / mass, _symmetric(sums[2]) / mass[:, None]
+        moves = (centers - self.unpack(state)[0]) * alive[:, None]
+        covariances = moments - moves[:, None] * moves[:, :, None]
+        variances = np.einsum("kff->kf", covariances)
+        typical = self._typical(variances, priors)
+        # The rounding of the subtraction above is in proportion to the moments.
+        own = np.einsum("kff->kf", moments)
+        variances += self.regularization * (own + typical) * self.active
+        variances[~alive] = typical
+        return self.pack(centers, covariances, priors * alive)
+
+    def count_flat_axes(self, state: Array) -> int:
+        """The directions, over all clusters, that have no spread but the regularisation's."""
+        _, covariances, priors = self.unpack(state)
+        variances = np.einsum("kff->kf", covariances)
+        units = np.sqrt(variances + self._typical(variances, priors))
+        scaled = (covariances / units[:, None] / units[:, :, None])[:, self.active][
+            ..., self.active
+        ]
+        return int((np.linalg.eigvalsh(scaled) < _FLAT).sum())
+
+    def centers(self, state: Array) -> Array:
+        return self.frame.leave(state[:, : len(self.deviations)] * self.deviations)
+
+
+@dataclass(eq=False)
+class Gaussians(Ellipsoids):
+    """Gath-Geva's distance: one over prior times density, worked out as its logarithm.
+
+    Distances are in the user's units, as their factor to working units may overflow.
+    """
+
+    only_falls = False
+
+    def prepare(self, state: Array) -> Shapes:
+        centers, covariances, priors = self.unpack(state)
+        factors, log_volumes = self._factorize(covariances)
+        log_volumes -= self.active.sum() * math.log(self.frame.scale)
+        return Shapes(centers, factors * math.sqrt(0.5), log_volumes - np.log(priors))
+
+    def distances(self, tile: Tile, prepared: Shapes) -> Array:
+        return self.ops.exponential(super().distances(tile, prepared), prepared.shifts)
+
+    @property
+    def _unit(self) -> float:
+        return 1.0
+
+    def log_likelihood(self, space: Space, state: Array) -> float:
+        """The mean over the rows of `space`, for the mixture of Gaussians that `state` is."""
+        ops, prepared = self.ops, self.prepare(state)
+
+        def task(tile: Tile, rows: slice) -> tuple[float]:
+            logs = Ellipsoids.distances(self, tile, prepared)
+            logs += ops.xp.asarray(prepared.shifts)[:, None]
+            least = logs.min(axis=0)
+            densities = ops.xp.log(ops.xp.exp(least - logs).sum(axis=0)) - least
+            return (float((densities * tile.weights).sum()),)
+
+        (total,) = sum_tiles(space.source, self, len(state), task)
+        return float(total / space.weight - self.active.sum() * math.log(2 * math.pi) / 2)
+
+
+@dataclass
+class Reshaping(Alternation):
+    """The step of a covariance method. `plain` is the same rows with one shape for all clusters."""
+
+    plain: Space
+
+    @classmethod
+    def on(cls, plain: Space, geometry: Ellipsoids, rule: Rule) -> "Reshaping":
+        radius = math.sqrt(geometry.active.sum())
+        mean = _at(geometry, plain.mean)
+        return cls(replace(plain, geometry=geometry, mean=mean, radius=radius), rule, plain)
+
+    @property
+    def geometry(self) -> Ellipsoids:
+        assert isinstance(self.space.geometry, Ellipsoids)
+        return self.space.geometry
+
+    @property
+    def accelerable(self) -> bool:
+        return self.geometry.only_falls and super().accelerable
+
+    def step(self, state: Array) -> tuple[float, Array]:
+        try:
+            return super().step(state)
+        except np.linalg.LinAlgError:  # Only an extrapolation can fail, and the loop drops it.
+            return math.inf, state.copy()
+
+    def shift(self, old: Array, new: Array) -> float:
+        """In deviations of the data, unless wild values make those dwarf the clusters' own."""
+        d = len(self.geometry.deviations)
+        variances = new[:, -1] @ new[:, d : -1 : d + 1]
+        units = np.sqrt(variances * _DEVIATION_IN_SPREADS**2).clip(1e-7, 1)
+        moves = (new - old) / np.r_[units, np.outer(units, units).ravel(), 1]
+        return float(np.einsum("kf,kf->k", moves, moves).max() ** 0.5 / (self.space.radius or 1))
+
+    def from_centers(self, space: Space, rule: Rule, centers: Array) -> Array:
+        """The state given by the memberships that `centers` have in another geometry."""
+        other, geometry = space.geometry, self.geometry
+        guess, prepared = _at(geometry, centers), other.prepare(centers)
+        shapes = geometry.prepare(guess)
+
+        def task(tile: Tile, rows: slice) -> Sums:
+            pulls, _ = rule.pulls(other.ops, other.distances(tile, prepared), tile.weights)
+            return geometry.sums(tile, pulls, shapes)
+
+        return self._update(sum_tiles(space.source, other, len(centers), task), guess)
+
+    def from_memberships(self, memberships: Array, state: Array) -> Array:
+        """`state` holds the centres of these memberships."""
+        return super().from_memberships(memberships, _at(self.geometry, state))
+
+    def _revive(self, state: Array, mass: Array) -> Array:
+        centers, covariances, priors = self.geometry.unpack(state)
+        if not priors.all():
+            centers = Alternation(self.plain, self.rule)._revive(centers, priors)
+            priors = np.where(priors > 0, priors, 1 / len(priors))
+            state = self.geometry.pack(centers, covariances, priors / priors.sum())
+        self.mass = mass
+        if not self.geometry.regularization > _REDUNDANT:
+            self._check_regular(state)
+        return state
+
+    def _check_regular(self, state: Array) -> None:
+        try:
+            self.geometry.prepare(state)
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                "A cluster's covariance is singular, and regularization="
+                f"{self.geometry.regularization:g} is too small to mend it. The default is not."
+            ) from None
+
+
+def _at(geometry: Ellipsoids, centers: Any) -> Array:
+    """A state of round clusters."""
+    count, shape = len(centers), np.diag(geometry.deviations**2)
+    return geometry.pack(centers, np.tile(shape, (count, 1, 1)), np.full(count, 1 / count))

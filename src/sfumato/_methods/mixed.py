@@ -1,0 +1,101 @@
+"""The geometry of rows with numbers and categories.
+
+A row holds its numbers, then the index of its category in each categorical column. A state holds
+the numeric centres, then the frequency of every category. One-hot rows are never built: a distance
+is looked up in a table with one entry for each cluster and category.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from sfumato._kernels.tile import Frame, Ops, Tile
+from sfumato._methods.geometry import Euclidean, Sums
+from sfumato._sources.source import Block
+from sfumato._types import Array
+
+
+@dataclass(eq=False)
+class Mixed(Euclidean):
+    """Squared distance of the numbers, plus `weight` times half that of the one-hot categories."""
+
+    sizes: Array = field(kw_only=True)  # how many categories each categorical column has
+    weight: float = field(kw_only=True)
+
+    @classmethod
+    def over(cls, ops: Ops, low: Array, sizes: Array, weight: float, gaps: bool | None) -> "Mixed":
+        """`low` is where the numbers start. The frame turns a category into its place in tables."""
+        frame = Frame(np.r_[low, sizes - sizes.cumsum()], 1.0)
+        return cls(ops, frame, gaps, sizes=sizes, weight=weight)
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.frame.origin) - len(self.sizes)
+
+    def _totals(self, by_category: Array) -> Array:
+        """In place of each entry, the total over its column's categories."""
+        totals = np.add.reduceat(by_category, self.sizes.cumsum() - self.sizes, axis=1)
+        return np.asarray(totals.repeat(self.sizes, axis=1))
+
+    def _tile_rows(self, block: Block, n_clusters: int) -> int:
+        # Each tile pays for whole tables, so it should have many more rows than they have entries.
+        return max(super()._tile_rows(block, n_clusters), 8 * int(self.sizes.sum()))
+
+    def prepare(self, state: Array) -> Any:
+        centers, shares = state[:, : self.n_numbers], state[:, self.n_numbers :]
+        squares = shares * shares
+        others = (self._totals(squares) - squares).clip(0, None)
+        return centers, (others + (1 - shares) ** 2) * (self.weight / 2)
+
+    def _numbers(self, tile: Tile) -> Tile:
+        observed = None if tile.observed is None else tile.observed[: self.n_numbers]
+        return replace(tile, features=tile.features[: self.n_numbers], observed=observed)
+
+    def _over_observed(self, tile: Tile, centers: Any) -> Array:
+        centers, table = centers
+        if self.n_numbers:
+            distances = super()._over_observed(self._numbers(tile), centers)
+        else:
+            distances = self.ops.empty(len(table), len(tile.weights))
+            distances[...] = 0
+        if table.size:
+            self.ops.look_up(table, tile.features[self.n_numbers :], distances)
+        return distances
+
+    def sums(self, tile: Tile, pulls: Array, prepared: Any) -> Sums:
+        sums = super().sums(self._numbers(tile), pulls, prepared)
+        if not len(self.sizes):
+            return *sums, np.zeros((len(pulls), 0))
+        return *sums, self.ops.tally(pulls, tile.features[self.n_numbers :], int(self.sizes.sum()))
+
+    def update(self, sums: Sums, state: Array) -> Array:
+        centers = super().update(sums[:-1], state[:, : self.n_numbers])
+        totals, shares = self._totals(sums[-1]), state[:, self.n_numbers :].copy()
+        return np.hstack([centers, np.divide(sums[-1], totals, out=shares, where=totals > 0)])
+
+    def enter(self, points: Any) -> Array:
+        points = super().enter(points)
+        codes = points[:, self.n_numbers :]
+        shares = codes.repeat(self.sizes, axis=1)
+        shares = np.where(np.isnan(shares), np.nan, shares == np.arange(shares.shape[1]))
+        return np.hstack([points[:, : self.n_numbers], shares])
+
+    def frequencies(self, state: Array) -> list[Array]:
+        """For each categorical column, shape (n_clusters, its categories)."""
+        return np.split(state[:, self.n_numbers :], self.sizes.cumsum(), axis=1)[:-1]
+
+    def centers(self, state: Array) -> Array:
+        """Rows with the mean numbers and the commonest categories."""
+        numbers = state[:, : self.n_numbers] + self.frame.origin[: self.n_numbers]
+        modes = [shares.argmax(axis=1) for shares in self.frequencies(state)]
+        return np.column_stack([numbers, *modes])
+
+    def positions(self, state: Array) -> Array:
+        positions = state.copy()
+        positions[:, self.n_numbers :] *= (self.weight / 2) ** 0.5
+        return positions
+
+    def may_merge(self, m: float) -> bool:
+        # A column spans one direction fewer than its categories, and one of those is never seen.
+        return m * (1 - 2 / max(self.n_numbers + int((self.sizes - 2).sum()), 1)) > 1

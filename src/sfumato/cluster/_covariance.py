@@ -1,0 +1,177 @@
+"""What Gustafson-Kessel and Gath-Geva share: their start, and a covariance for each cluster."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from sfumato._checks import check_memory
+from sfumato._kernels.choice import choose_ops
+from sfumato._kernels.tile import Ops
+from sfumato._methods.covariance import Ellipsoids, Reshaping, Spread
+from sfumato._methods.mahalanobis import Mahalanobis
+from sfumato._methods.model import Assigner
+from sfumato._methods.rules import HARD, Fuzzy
+from sfumato._methods.space import Space
+from sfumato._methods.survey import frame_around
+from sfumato._solver import hard_start
+from sfumato._solver.loop import solve
+from sfumato._solver.sample import is_small
+from sfumato._solver.start import Fit, Start
+from sfumato._sources.source import Source
+from sfumato._types import Array
+from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.parameters import check_number, precision_for
+
+_TRIAL_STEPS, _TRIAL_TOL = 40, 1e-3
+# A later trial must gain this much in `_cost`, so that equal results do not trade places.
+_CLEAR_GAIN = 0.005
+# The acceleration's memory and the sums of the blocks in flight.
+_STATE_COPIES = 64
+# A row costs its d x d products, and as much again as this many reads of its features.
+_PASSES_IN_FEATURES = 8
+
+
+class _Trial(NamedTuple):
+    cost: float
+    n_flat: int
+    first: Array
+    last: Array
+
+
+@dataclass
+class _Standardized(Space):
+    """The data with each column counted in its deviation, where the start is sought."""
+
+    spread: Spread
+
+    def in_norm(self, matrix: Array) -> Space:
+        """The same rows under another norm matrix, given in working units."""
+        old, deviations = self.geometry, self.spread.deviations
+        geometry = Mahalanobis(old.ops, old.frame, False, matrix=matrix)
+        axes = geometry.positions(np.diag(deviations))
+        variance = np.sum(axes * (self.spread.correlations @ axes))
+        return Space(self.source, geometry, self.mean, float(variance) ** 0.5, self.weight)
+
+
+class CovarianceClusterer(CenteredClusterer):
+    """A variant names its geometry, and says by `_cost` which of two fits is better."""
+
+    regularization: float
+    _geometry: ClassVar[type[Ellipsoids]]
+
+    @abstractmethod
+    def _cost(self, fit: Fit) -> float:
+        """On a logarithmic scale, so that a change of units only adds a constant."""
+
+    def _rank(self, fit: Fit) -> Any:
+        return fit.method.rule.m, self._cost(fit) if self.n_init > 1 else 0
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("regularization", self.regularization, 0)
+
+    def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
+        # The thin axis of a flat cluster would have no digits left in float32.
+        dtype, d = precision_for(m, n_clusters, np.dtype(np.float64)), source.n_features
+        return choose_ops(
+            source.n_rows, d * (d + _PASSES_IN_FEATURES), n_clusters, dtype, self.device
+        )
+
+    def _space(self, source: Source) -> Space:
+        shape = self.n_clusters, source.n_features, source.n_features
+        check_memory(shape, np.float64, "Use fewer features, or FuzzyCMeans.", copies=_STATE_COPIES)
+        plain = super()._space(source)
+        spread = Spread.measure(plain)
+        space = _Standardized(source, plain.geometry, plain.mean, 0, plain.weight, spread)
+        scaled = space.in_norm(np.diag(spread.active / spread.deviations**2))
+        return replace(space, geometry=scaled.geometry, radius=scaled.radius)
+
+    def _method(self, space: Space, m: float) -> Reshaping:
+        assert isinstance(space, _Standardized)
+        geometry = self._geometry(
+            space.geometry.ops,
+            space.geometry.frame,
+            False,
+            deviations=space.spread.deviations,
+            active=space.spread.active,
+            regularization=self.regularization,
+        )
+        return Reshaping.on(space, geometry, Fuzzy(m))
+
+    def _fit_once(self, start: Start) -> Fit:
+        fcm, centers = start.begin()
+        method = self._method(start.space, fcm.rule.m)
+        if start.memberships is not None:
+            state = method.from_memberships(start.memberships, centers)
+        elif start.is_given:
+            state = method.from_centers(start.space, fcm.rule, centers)
+        else:
+            state = self._best_trial(start, self._method(start.sample, fcm.rule.m), centers)
+        return Fit(method, self._run(method, state))
+
+    def _best_trial(self, start: Start, method: Reshaping, centers: Array) -> Array:
+        """Try each candidate on the sample. Large data goes on from where the best one ended."""
+        best: _Trial | None = None
+        for state in self._candidates(start, method, centers):
+            solution = solve(method, state, _TRIAL_STEPS, _TRIAL_TOL)
+            cost = self._cost(Fit(method, solution))
+            n_flat = method.geometry.count_flat_axes(solution.state)
+            # A flat axis lowers the cost without bound, and may only be a repeated value.
+            if best is None or (cost < best.cost - _CLEAR_GAIN and n_flat <= best.n_flat):
+                best = _Trial(cost, n_flat, state, solution.state)
+        assert best is not None
+        return best.first if is_small(start.space, self.n_clusters) else best.last
+
+    def _candidates(self, start: Start, method: Reshaping, centers: Array) -> Iterator[Array]:
+        """Fuzzy c-means on standardised columns, and hard c-means where that tends to mislead.
+
+        Standardising shrinks the very column that parts the clusters, which the given units may
+        not; and it cannot part long, slanted clusters that lie side by side, which whitening does.
+        """
+        sample, rule = start.sample, method.rule
+        assert isinstance(sample, _Standardized)
+        centers = solve(start.method(sample, rule.m), centers, 300, 1e-6).state
+        yield method.from_centers(sample, rule, centers)
+        if start.kind != "auto" or self.n_clusters == 1:
+            return
+        deviations, correlations, active = sample.spread
+        inverse = np.linalg.pinv(correlations, 1e-11, hermitian=True)
+        for matrix in (inverse / deviations / deviations[:, None], np.diag(active * 1.0)):
+            space = sample.in_norm(matrix)
+            centers = hard_start.spread_rows(space, self.n_clusters, start.rng)
+            if len(centers) == self.n_clusters:
+                centers = hard_start.improve_by_swaps(space, centers, start.rng)
+                yield method.from_centers(space, HARD, centers)
+
+    def _store(self, fit: Fit, order: Array) -> None:
+        assert isinstance(fit.method, Reshaping)
+        geometry = fit.method.geometry
+        _, covariances, priors = geometry.unpack(fit.solution.state[order])
+        with np.errstate(over="ignore"):
+            covariances = covariances / geometry.frame.scale / geometry.frame.scale
+        variances = np.einsum("kff->kf", covariances)[:, geometry.active]
+        if not (np.isfinite(covariances).all() and (variances > np.finfo(float).tiny).all()):
+            raise ValueError("X is too large or too small for its covariances to be held. Rescale.")
+        super()._store(fit, order)
+        self.covariances_, self.priors_ = covariances, priors
+        self.active_features_ = geometry.active
+
+    def _assigner(self, source: Source, ops: Ops) -> Assigner:
+        centers = self.cluster_centers_.astype(np.float64)
+        reach = np.sqrt(np.einsum("kff->kf", self.covariances_).clip(0, None))
+        low, high = (centers - reach).min(axis=0), (centers + reach).max(axis=0)
+        frame = frame_around(low, high, ops.dtype)
+        geometry = self._geometry(
+            ops,
+            frame,
+            refusal=self._gap_refusal,
+            deviations=np.ones(len(low)),
+            active=self.active_features_,
+            regularization=0,
+        )
+        covariances = self.covariances_ * frame.scale * frame.scale
+        state = geometry.pack(frame.enter(centers), covariances, self.priors_)
+        return Assigner(geometry, Fuzzy(self.m_), state)

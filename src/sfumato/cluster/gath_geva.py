@@ -1,0 +1,68 @@
+"""The Gath-Geva method."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sfumato._methods.covariance import Gaussians
+from sfumato._solver.start import Fit
+from sfumato._types import Array
+from sfumato.cluster._covariance import CovarianceClusterer
+from sfumato.cluster.base import Progress
+
+
+class GathGeva(CovarianceClusterer):
+    """Fuzzy clusters that are ellipsoids of any size and density (Gath and Geva 1989).
+
+    Fuzzy c-means with the distance ``sqrt(det F_i) / p_i * exp((x - v_i)' F_i^-1 (x - v_i) / 2)``,
+    where the covariance F_i and the prior p_i come from the weights u^m. Columns need no scaling.
+    The objective rises and falls, so there is no acceleration, and starts are ranked by likelihood.
+
+    Parameters
+    ----------
+    n_clusters, m, regularization, init
+        As in `GustafsonKessel`.
+    n_init, max_iter, tol, random_state, n_threads, store_memberships, device, callback, verbose
+        As in `FuzzyCMeans`.
+
+    Attributes
+    ----------
+    log_likelihood_ : float
+        The mean log-density of the rows, with the clusters taken as a mixture of Gaussians.
+    objective_ : float
+        ``sum u^m D``. A row's least distance counts as at most 1e150 and at least 1e-150, here and
+        in `distances`; memberships are exact regardless.
+    covariances_, priors_, active_features_
+        As in `GustafsonKessel`.
+    cluster_centers_, memberships_, labels_, objective_history_, n_iter_, converged_, m_
+        As in `FuzzyCMeans`.
+    """
+
+    _geometry = Gaussians
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        m: float | str = "auto",
+        regularization: float = 1e-10,
+        init: Any = "auto",
+        n_init: int = 1,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        store_memberships: bool | str = "auto",
+        device: str = "cpu",
+        callback: Callable[[Progress], object] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _cost(self, fit: Fit) -> float:
+        space = fit.method.space
+        assert isinstance(space.geometry, Gaussians)
+        return -space.geometry.log_likelihood(space, fit.solution.state)
+
+    def _store(self, fit: Fit, order: Array) -> None:
+        super()._store(fit, order)
+        self.log_likelihood_ = -self._cost(fit)

@@ -1,0 +1,69 @@
+"""The Gustafson-Kessel method."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sfumato._methods.covariance import Ellipsoids
+from sfumato._solver.start import Fit
+from sfumato.cluster._covariance import CovarianceClusterer
+from sfumato.cluster.base import Progress
+
+
+class GustafsonKessel(CovarianceClusterer):
+    """Fuzzy clusters that are ellipsoids of equal volume (Gustafson and Kessel 1979).
+
+    Fuzzy c-means with the distance ``det(F_i)^(1/d) (x - v_i)' F_i^-1 (x - v_i)``, where F_i is the
+    cluster's covariance under the weights u^m. Columns need no scaling.
+
+    Parameters
+    ----------
+    n_clusters : int, default=3
+    m : float, "auto" or "mfuzz", default="auto"
+        "auto" is the m that fuzzy c-means takes on the standardised columns.
+    regularization : float, default=1e-10
+        Each variance grows by this share of itself and of the clusters' mean variance in that
+        column, so that flat clusters can be inverted. With 0 they are an error.
+    init : str or array of shape (n_clusters, n_features), default="auto"
+        The start of the fuzzy c-means fit that gives the first covariances. "auto" also tries
+        whitened and unscaled columns, and goes on from the best. Given centres are used as they are.
+    n_init, max_iter, tol, accelerate, random_state, n_threads, store_memberships, device, \
+callback, verbose
+        As in `FuzzyCMeans`.
+
+    Attributes
+    ----------
+    covariances_ : array of shape (n_clusters, n_features, n_features)
+    priors_ : array of shape (n_clusters,)
+        Each cluster's share of the total of u^m.
+    active_features_ : array of bool, of shape (n_features,)
+        False for columns that are constant or follow from the others. Distances ignore them.
+    cluster_centers_, memberships_, labels_, objective_, objective_history_, n_iter_, converged_, m_
+        As in `FuzzyCMeans`.
+    """
+
+    _geometry = Ellipsoids
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        m: float | str = "auto",
+        regularization: float = 1e-10,
+        init: Any = "auto",
+        n_init: int = 1,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        accelerate: bool = True,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        store_memberships: bool | str = "auto",
+        device: str = "cpu",
+        callback: Callable[[Progress], object] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _cost(self, fit: Fit) -> float:
+        objective = fit.solution.history[-1]
+        return math.log(objective) if objective > 0 else -math.inf
