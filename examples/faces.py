@@ -130,7 +130,7 @@ def main():
         print(f"{accuracy:.3f}  {name}")
     if arguments.picture:
         figure = draw(candidates["two prototypes a person"], images[~train], people[~train])
-        figure.savefig(arguments.picture, dpi=85)
+        figure.savefig(arguments.picture, dpi=70)
 
 
 if __name__ == "__main__":

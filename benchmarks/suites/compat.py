@@ -17,7 +17,7 @@ def _compare(case, function, *arguments, target=None):
         call = partial(getattr(library, function), *arguments, seed=0)
         times[library] = seconds(lambda c=call, key=library: results.update({key: c()}), 0.5)
     ours, mine = times.pop(compat), results.pop(compat)
-    peers = {"scikit-fuzzy": time for time in times.values()}
+    peers = dict(zip(["scikit-fuzzy"], times.values(), strict=False))
     yield Comparison(f"{case} ({mine[-2]} iterations)", ours, peers, target)
     if target == 10:
         for theirs in results.values():

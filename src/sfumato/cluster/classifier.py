@@ -27,7 +27,9 @@ from sfumato.cluster.cmeans import FuzzyCMeans
 from sfumato.cluster.inputs import read_rows
 from sfumato.cluster.parameters import as_generator, check_choice, check_count, check_number
 
-_FEWEST, _MOST = 16, 64
+_FEWEST, _MOST = 16, 256
+# One class seldom has clear clusters, and a larger m draws its prototypes in from its edges.
+_PROTOTYPE_M = 1.1
 _CALIBRATION_ROWS = 1000
 _REFUSAL = "FuzzyPrototypeClassifier does not support missing values"
 
@@ -41,7 +43,7 @@ class FuzzyPrototypeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
     Parameters
     ----------
     n_prototypes : int or "auto", default="auto"
-        For each class. "auto" is the square root of the class's size, kept within 16 to 64. A
+        For each class. "auto" is the square root of the class's size, kept within 16 to 256. A
         class with no more distinct rows than that keeps them all.
     m : float or "auto", default="auto"
         How soft the memberships in the classes are; it never changes a prediction. "auto" takes
@@ -117,7 +119,15 @@ class FuzzyPrototypeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
         else:
             groups = distinct.values()
             return rows[[group[0] for group in groups]], np.array(list(map(len, groups)))
-        model = FuzzyCMeans(wanted, tol=1e-3, random_state=rng, n_threads=self.n_threads)
+        model = FuzzyCMeans(
+            wanted,
+            m=_PROTOTYPE_M,
+            init="auto" if wanted < _FEWEST else "k-means++",  # Of many, one may be misplaced.
+            max_iter=30,
+            tol=1e-3,
+            random_state=rng,
+            n_threads=self.n_threads,
+        )
         with warnings.catch_warnings():
             # Prototypes only have to cover the class: close or unsettled ones do no harm.
             warnings.simplefilter("ignore", MergedCentersWarning)

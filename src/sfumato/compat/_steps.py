@@ -29,6 +29,7 @@ Metric = str | Callable[[Array, Array], float]
 # largest. That decides where an empty cluster goes, and what a row on a centre gets at a large m.
 FLOOR = float(np.finfo(np.float64).eps)
 _NEGLIGIBLE = 1e-10
+_PROBE_ROWS = 512
 _FLOAT64 = np.dtype(np.float64)
 # SciPy scales these by the spread of all rows, so they cannot be worked out block by block.
 _POOLED_METRICS = ("seuclidean", "se", "s", "mahalanobis", "mahal", "mah")
@@ -193,7 +194,11 @@ class Fused(Step):
                     before = self.start[:, block.start + rows.start :][:, : tile.size].clip(FLOOR)
                 squares.append(_squared_norm(self._at(new, tile) - before))
 
-        if not np.array_equal(old, new):
+        if np.array_equal(old, new):
+            return 0.0
+        task(self.source.whole.part(0, _PROBE_ROWS))
+        if norm() < self._error:
+            squares.clear()
             self.source.reduce(task, lambda *_: None)
         return norm()
 

@@ -20,6 +20,8 @@ from sfumato.text._terms import weigh_terms
 MAX_TOPICS = 500
 _TYPICAL = 5
 _TOL = 1e-3
+# Among thousands of terms, a larger m draws the centres of small topics to their neighbours.
+_SPARSE_M = 1.05
 # Profiles are averaged again this often, with documents weighted by their shares to this power,
 # so that mixed documents do not blur them.
 _REFINEMENTS, _PURITY = 3, 4
@@ -155,7 +157,7 @@ def _cluster(X: Any, n_clusters: int, rng: np.random.Generator) -> Array:
         warnings.simplefilter("ignore", MergedCentersWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
         start = model.fit(left * values).memberships_
-        return model.fit(X, init_memberships=start).memberships_
+        return model.set_params(m=_SPARSE_M).fit(X, init_memberships=start).memberships_
 
 
 def _unmix(X: Any, memberships: Array) -> tuple[Array, Array]:

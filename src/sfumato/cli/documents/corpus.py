@@ -17,6 +17,7 @@ from sfumato.io.reader import read_table
 from sfumato.io.table import Table, listing
 
 _SUFFIXES = (".txt", ".md", ".rst", ".text", "")
+_SENTENCE_BYTES = 30
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Corpus:
 
 def read_corpus(path: Path, columns: Sequence[str], lines: bool, reading: ReadOptions) -> Corpus:
     if not lines and not path.is_dir():
-        return _from_table(read_table(path, reading), columns)
+        return _from_table(read_table(path, reading), columns, reading)
     if columns or reading != ReadOptions(encoding=reading.encoding):
         raise ValueError("--text, --sheet, --delimiter, --decimal and --header are for tables")
     if path.is_dir() and lines:
@@ -85,12 +86,32 @@ def _from_lines(path: Path, encoding: str | None) -> Corpus:
     return Corpus(texts, names, carried, source, [], {"encoding": encoding}, [])
 
 
-def _from_table(table: Table, columns: Sequence[str]) -> Corpus:
+def _from_table(table: Table, columns: Sequence[str], reading: ReadOptions) -> Corpus:
     chosen = table.resolve(columns, "--text") or [_wordiest(table)]
+    if "header" in table.format and not (columns or reading.header):
+        _check_header(table, chosen[0])
     texts = list(map("\n".join, zip(*map(table.text, chosen), strict=True)))
     names = [f"row {row}" for batch in table.batches() for row in batch.rows]
     carried = table.cells(table.names).to_dict()
     return Corpus(texts, names, carried, table.source, chosen, table.format, table.notes)
+
+
+def _check_header(table: Table, name: str) -> None:
+    """The reader takes the first full row of words for names, but here it may be a document."""
+    # Long names are common as survey questions.
+    is_sentence = len(name.encode()) >= _SENTENCE_BYTES and name[-1] not in "?？:：)）"
+    # One column of sentences with bare commas looks like several below a title.
+    is_cut = (
+        table.format.get("delimiter") == ","
+        and table.format["header"] != "1"
+        and not any(column.n_numbers > column.n_words for column in table.columns.values())
+    )
+    if is_sentence or is_cut:
+        raise ValueError(
+            f"{table.source}: {name[:60]!r} could be a column's name or part of a document. Say "
+            "which with --header yes or --header no. If the file has one column, whose commas "
+            "are punctuation, give --delimiter tab or --lines"
+        )
 
 
 def _wordiest(table: Table) -> str:
