@@ -97,11 +97,19 @@ def test_a_small_distant_cluster_in_large_sorted_data(tmp_path):
     np.testing.assert_allclose(found.estimator.cluster_centers_[-1], [300, 300], atol=1)
 
 
+def test_large_data_with_few_distinct_rows():
+    X = np.repeat([[0.0, 0], [0, 1], [9, 0], [9, 1], [9, 8], [8, 8]], 5000, axis=0)
+    found = select(X, range(2, 5))
+    assert found.n_clusters == 3
+    assert validity.structure(found.estimator, X).observed > 0.98
+
+
 def test_weights_count_as_rows():
     weights = np.random.default_rng(0).integers(1, 4, len(SEGMENTS))
     found = select_n_clusters(FuzzyCMeans(m=2), SEGMENTS, [3, 4], sample_weight=weights)
     repeated = select(SEGMENTS.repeat(weights, axis=0), [3, 4], m=2)
-    assert found.scores[4] == pytest.approx(repeated.scores[4], rel=0.02)
+    for name in validity.HIGHER_IS_BETTER:
+        assert found.scores[4][name] == pytest.approx(repeated.scores[4][name], rel=1e-3)
 
 
 def test_every_kind_of_input():
@@ -127,6 +135,7 @@ def test_every_kind_of_input():
         "RelationalFuzzyCMeans",
         "FuzzyCMedoids",
         "FuzzyKohonenNetwork",
+        "FuzzyKPrototypes",
     ],
 )
 def test_every_method(name):

@@ -99,7 +99,7 @@ class _Trial(NamedTuple):
 
     X: Any
     weights: Array | None
-    n_rows: int  # of all the data
+    n_rows: int  # before equal ones were merged
     is_sample: bool
     mfuzz_m: float | None = None
 
@@ -128,7 +128,7 @@ def select_n_clusters(
     index : str, default="auto"
         The name of an index of `sfumato.validity`, or a score made for this choice. "combined" is
         the error of a featureless cloud of the data's shape over the clusters' error, divided by
-        Davies-Bouldin. "auto" takes it, except "likelihood" for methods with covariances,
+        their overlap. "auto" takes it, except "likelihood" for methods with covariances,
         "isolation" for kernel methods, and "fuzzy_silhouette" if there are no coordinates.
     sample_weight : array of shape (n_samples,), optional
 
@@ -156,7 +156,7 @@ def select_n_clusters(
         flat=len(merits) > 2 and merits[best] - middle < margin,
         at_edge=len(counts) > 1 and (best == counts[-1] or best == counts[0] > 2),
         skipped=skipped,
-        sample_size=_num_samples(trial.X) if trial.is_sample else None,
+        sample_size=trial.n_rows if trial.is_sample else None,
     )
 
 
@@ -189,14 +189,14 @@ def _trial(estimator: Any, X: Any, sample_weight: Any, largest: int) -> _Trial:
             return _Trial(X, sample_weight, source.n_rows, False, m)
         probe.set_params(n_clusters=largest)
         rows = probe._start(probe._space(source), None).sample.block
-        return _Trial(rows.values, rows.weights * unit, source.n_rows, True, m)
+        return _Trial(rows.values, rows.weights * unit, sample_size(largest), True, m)
     n_rows, size = _num_samples(X), 2 * sample_size(largest)
     if n_rows <= size or is_precomputed(estimator):
         return _Trial(X, sample_weight, n_rows, False)
     chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
     weights = read_weights(sample_weight, n_rows)[0]
     weights = None if weights is None else weights[chosen]
-    return _Trial(_safe_indexing(X, chosen), weights, n_rows, True)
+    return _Trial(_safe_indexing(X, chosen), weights, size, True)
 
 
 def _fit(estimator: Any, X: Any, weights: Any) -> Any:
@@ -251,7 +251,7 @@ def _scores(fits: dict[int, Any], trial: _Trial) -> dict[int, Scores]:
         found = scores[count] = all_scores(measures)
         if "davies_bouldin" in found:
             shares = _choice.axis_shares(measures) if shares is None else shares
-            found["combined"] = _choice.combined(measures, shares, _num_samples(trial.X))
+            found["combined"] = _choice.combined(measures, shares, trial.n_rows)
             if hasattr(fit, "covariances_"):
                 found["likelihood"] = _choice.likelihood(measures)
             if hasattr(fit, "kernel"):

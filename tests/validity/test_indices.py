@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from reference import load_case
+from reference import load_case, standardized
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 from sklearn import metrics
@@ -163,6 +163,20 @@ def test_other_metrics_measure_after_their_map():
     assert_matches(found, by_definition(IRIS @ root, model.memberships_, centers, model.m_))
 
 
+def test_categories_are_measured_as_one_hot_columns():
+    kinds = np.array(["a", "b", "c"])[(IRIS[:, 3] * 1.1).astype(int)]
+    frame = pd.DataFrame({"length": IRIS[:, 2], "width": IRIS[:, 1], "kind": kinds})
+    model = sfumato.FuzzyKPrototypes(3, random_state=0, tol=1e-10).fit(frame)
+    X = np.c_[standardized(IRIS[:, [2, 1]]), (kinds[:, None] == np.unique(kinds)) / 2]
+    pulls = model.memberships_.T**model.m_
+    centers = pulls @ X / pulls.sum(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        expected = by_definition(X, model.memberships_, centers, model.m_)
+    found = validity.scores(model, frame)
+    assert list(found.left_out) == ["fuzzy_hypervolume"]
+    assert_matches(found, expected)
+
+
 def test_gaps_use_partial_distances():
     X = np.r_[IRIS, np.full((1, 4), np.nan)]
     X[np.arange(0, 150, 3), np.arange(50) % 4] = np.nan
@@ -171,7 +185,8 @@ def test_gaps_use_partial_distances():
     D = metrics.pairwise.nan_euclidean_distances(X, model.cluster_centers_, squared=True)
     gap = pdist(model.cluster_centers_, "sqeuclidean").min()
     assert found["xie_beni"] == pytest.approx((u**2 * D).sum() / 150 / gap)
-    widths = metrics.silhouette_samples(X, u.argmax(axis=1), metric="nan_euclidean")
+    pairs = metrics.pairwise.nan_euclidean_distances(X)
+    widths = metrics.silhouette_samples(pairs, u.argmax(axis=1), metric="precomputed")
     lead = np.diff(np.sort(u)[:, -2:]).ravel()
     assert found["fuzzy_silhouette"] == pytest.approx(np.average(widths, weights=lead))
     with pytest.raises(ValueError, match=r"fuzzy_hypervolume is undefined .* complete rows"):

@@ -101,6 +101,17 @@ def test_wide_sparse_topics():
     assert not judge(sparse.csr_array(noise), 3, metric="cosine").clear
 
 
+def test_categories_must_go_together():
+    rng = np.random.default_rng(0)
+    groups = np.arange(400) % 3
+    codes = np.where(rng.random((400, 4)) < 0.8, groups[:, None], rng.integers(5, size=(400, 4)))
+    frame = pd.DataFrame(codes).astype(str).assign(size=rng.normal(groups)).rename(columns=str)
+    assert judge(frame, 3, sfumato.FuzzyKPrototypes).clear
+    unrelated = frame.apply(rng.permutation)
+    assert not judge(unrelated, 5, sfumato.FuzzyKPrototypes).clear
+    assert not judge(unrelated.drop(columns="size"), 5, sfumato.FuzzyKPrototypes).clear
+
+
 def test_rings_and_crosses():
     rng = np.random.default_rng(0)
     rings = make_circles(400, factor=0.3, noise=0.05, random_state=0)[0]

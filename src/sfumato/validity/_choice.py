@@ -2,7 +2,7 @@
 
 Calinski-Harabasz compares the error with what a featureless plane would have. With one long axis it
 so rises without end, and with many axes it favours 2. Here the error is compared with that of a
-featureless cloud of the data's own shape, and Davies-Bouldin penalises cuts through a cluster.
+featureless cloud of the data's own shape, and the overlap of neighbouring clusters penalises cuts.
 """
 
 import math
@@ -15,6 +15,7 @@ from sfumato.validity._measures import Measures
 from sfumato.validity._points import dense_points, even_rows, without_gaps
 
 _ROWS = 4096
+_PRIOR_ROWS = 3
 _SLIGHT_LEAK = 0.005
 
 
@@ -44,8 +45,29 @@ def combined(measures: Measures, shares: Array, n_rows: int) -> float:
     n_clusters = measures.partition.n_clusters
     # Each centre takes a row's worth of error away, which matters in a small table.
     expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
-    error = measures.unexplained() * measures.steady_davies_bouldin(n_rows)
-    return expected / error if error else math.inf
+    penalty = measures.unexplained() ** 3 * math.prod(_overlaps(measures, n_rows))
+    return math.sqrt(expected**3 / penalty) if penalty else math.inf
+
+
+def _overlaps(measures: Measures, n_rows: int) -> tuple[float, float]:
+    """Davies-Bouldin, and the same from spreads along the line between two means.
+
+    The first hardly moves with many features; the second is fooled by few rows. Spreads are drawn
+    towards the common one, so that a pair of rows does not look like a tight cluster.
+    """
+    crisp = measures.crisp
+    rows = n_rows / crisp.sizes.sum()
+    freedom = (crisp.sizes * rows - 1).clip(0, None)[:, None]
+    lengths, offsets = crisp.lengths[:, None] * rows, measures.offsets() * rows
+    common = lengths.sum() / max(freedom.sum(), 1)
+    along_any_line = common * math.sqrt(2 / math.pi / measures.partition.source.n_features)
+    along = np.maximum((offsets + offsets.T) / (freedom + freedom.T).clip(1, None), along_any_line)
+
+    def overlap(totals: Array, prior: Array | float) -> float:
+        spreads = (totals + _PRIOR_ROWS * prior) / (freedom + _PRIOR_ROWS)
+        return measures.overlap(spreads + spreads.T)
+
+    return overlap(lengths, common), overlap(offsets, along)
 
 
 def likelihood(measures: Measures) -> float:

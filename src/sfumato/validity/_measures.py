@@ -9,14 +9,21 @@ from scipy.spatial.distance import pdist, squareform
 
 from sfumato._methods.geometry import Euclidean, Sums
 from sfumato._methods.mahalanobis import Mahalanobis
+from sfumato._methods.rules import Fuzzy
+from sfumato._methods.space import one_pass
 from sfumato._types import Array
 from sfumato.validity._estimate import estimated
 from sfumato.validity._partition import Partition, UndefinedIndexError
 from sfumato.validity._silhouette import pairwise_silhouette
-from sfumato.validity._tasks import Totals, fuzzy_scatters, label_errors, totals_and_sums
+from sfumato.validity._tasks import (
+    Totals,
+    fuzzy_scatters,
+    label_errors,
+    label_offsets,
+    totals_and_sums,
+)
 
 SILHOUETTE_ROWS = 5_000
-_PRIOR_ROWS = 3
 
 
 class _Crisp(NamedTuple):
@@ -59,10 +66,25 @@ class Measures:
     def _totals(self) -> Totals:
         return self._first_pass[0]
 
+    def _plain_pass(self, m: float) -> tuple[float, Sums]:
+        return one_pass(self.partition.source, self.ruler, Fuzzy(m), self.partition.centers)
+
     @cached_property
-    def _crisp(self) -> _Crisp:
+    def _label_sums(self) -> Sums:
+        return self._plain_pass(1)[1] if self.partition.is_plain else self._first_pass[1]
+
+    @cached_property
+    def _objective(self) -> tuple[float, Array, float]:
+        """The sum of u^m D, each cluster's sum of u^m, and the weight of the rows."""
+        if not self.partition.is_plain:
+            return self._totals.error, self._totals.mass, self._totals.weight
+        error, sums = self._plain_pass(self.partition.m)
+        return error, sums[0], self.partition.space.weight
+
+    @cached_property
+    def crisp(self) -> _Crisp:
         self._need()
-        ruler, sums = self.ruler, self._first_pass[1]
+        ruler, sums = self.ruler, self._label_sums
         used, means = sums[0] > 0, ruler.update(sums, self.partition.centers)
         if used.sum() < 2:
             raise UndefinedIndexError("all rows have the same label")
@@ -71,7 +93,7 @@ class Measures:
 
     def _from_mean(self, centers: Array) -> Array:
         """Squared distances from the mean of the rows that have a cluster."""
-        pooled = tuple(sums.sum(axis=0, keepdims=True) for sums in self._first_pass[1])
+        pooled = tuple(sums.sum(axis=0, keepdims=True) for sums in self._label_sums)
         mean = self.ruler.update(pooled, self.partition.space.mean)
         return np.asarray(np.square(self.ruler.positions(centers - mean)).sum(axis=1))
 
@@ -95,12 +117,14 @@ class Measures:
         return 1 - c / (c - 1) * (1 - self.partition_coefficient())
 
     def xie_beni(self) -> float:
-        return _ratio(self._totals.error / self._totals.weight, self._squared_gap)
+        error, _, weight = self._objective
+        return _ratio(error / weight, self._squared_gap)
 
     def fukuyama_sugeno(self) -> float:
         self._need(clusters=1)
-        between = float(self._totals.mass @ self._from_mean(self.partition.centers))
-        return float(self.ruler.to_user(self._totals.error - between) * self.partition.weight_unit)
+        error, mass, _ = self._objective
+        between = float(mass @ self._from_mean(self.partition.centers))
+        return float(self.ruler.to_user(error - between) * self.partition.weight_unit)
 
     def kwon(self) -> float:
         self._need()
@@ -133,18 +157,18 @@ class Measures:
 
     @property
     def _between(self) -> float:
-        return float(self._crisp.sizes @ self._from_mean(self._crisp.means))
+        return float(self.crisp.sizes @ self._from_mean(self.crisp.means))
 
     def variance(self) -> float:
         """Of the rows that have a cluster, in working units."""
-        return float((self._between + self._crisp.squares.sum()) / self._crisp.sizes.sum())
+        return float((self._between + self.crisp.squares.sum()) / self.crisp.sizes.sum())
 
     def unexplained(self) -> float:
         """The share of that variance which lies within the labels."""
-        return _ratio(self._crisp.squares.sum() / self._crisp.sizes.sum(), self.variance())
+        return _ratio(self.crisp.squares.sum() / self.crisp.sizes.sum(), self.variance())
 
     def calinski_harabasz(self) -> float:
-        crisp, between = self._crisp, self._between
+        crisp, between = self.crisp, self._between
         n, c = crisp.sizes.sum() * self.partition.weight_unit, len(crisp.sizes)
         if n <= c:  # Such weights are shares, not counts.
             n = self.partition.source.n_rows
@@ -153,19 +177,25 @@ class Measures:
         return _ratio(between * (n - c), crisp.squares.sum() * (c - 1))
 
     def davies_bouldin(self) -> float:
-        return self._overlap(self._crisp.lengths / self._crisp.sizes)
+        spreads = self.crisp.lengths / self.crisp.sizes
+        return self.overlap(spreads[:, None] + spreads)
 
-    def steady_davies_bouldin(self, n_rows: int) -> float:
-        """With spreads drawn towards the common one, so that a pair of rows does not look tight."""
-        crisp = self._crisp
-        rows = n_rows / crisp.sizes.sum()
-        lengths, freedom = crisp.lengths * rows, (crisp.sizes * rows - 1).clip(0, None)
-        common = lengths.sum() / max(freedom.sum(), 1)
-        return self._overlap((lengths + _PRIOR_ROWS * common) / (freedom + _PRIOR_ROWS))
+    @cached_property
+    def gaps(self) -> Array:
+        """Between the labels' means."""
+        return np.asarray(squareform(pdist(self.ruler.positions(self.crisp.means))))
 
-    def _overlap(self, spreads: Array) -> float:
-        gaps = squareform(pdist(self.ruler.positions(self._crisp.means)))
-        overlaps = np.full(gaps.shape, math.inf)
-        np.divide(spreads[:, None] + spreads, gaps, out=overlaps, where=gaps > 0)
+    def overlap(self, reaches: Array) -> float:
+        """The mean of each label's worst ratio of a pair's reach to its gap."""
+        overlaps = np.full(reaches.shape, math.inf)
+        np.divide(reaches, self.gaps, out=overlaps, where=self.gaps > 0)
         np.fill_diagonal(overlaps, 0)
         return float(overlaps.max(axis=1).mean())
+
+    def offsets(self) -> Array:
+        """`label_offsets`, for the labels that have rows."""
+        sums = self._label_sums
+        used, means = sums[0] > 0, self.ruler.update(sums, self.partition.centers)
+        gaps = squareform(pdist(self.ruler.positions(means)))
+        task = partial(label_offsets, self.ruler, self.ruler.prepare(means), gaps)
+        return np.asarray(self.partition.sum(task)[0][np.ix_(used, used)])

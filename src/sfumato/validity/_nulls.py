@@ -77,6 +77,13 @@ def skewed_cloud(points: Array) -> Null:
     return draw
 
 
+def unrelated_categories(rows: Array, n_numbers: int) -> Null:
+    """For standardised numbers followed by category codes. Any one category is a gap by itself."""
+    numbers, codes = np.nan_to_num(rows[:, :n_numbers]), rows[:, n_numbers:]
+    cloud: Null = skewed_cloud(numbers) if np.ptp(numbers, axis=0).any() else lambda rng: numbers
+    return lambda rng: np.hstack([cloud(rng), rng.permuted(codes, axis=0)])
+
+
 def _on_sphere(points: Array, radius: float) -> Array:
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
     return np.asarray(points * (radius / np.where(lengths > 0, lengths, 1)))

@@ -11,11 +11,14 @@ import numpy as np
 from sfumato._kernels.tile import Tile
 from sfumato._methods.geometry import Euclidean
 from sfumato._methods.model import Assigner, Model
+from sfumato._methods.rules import Fuzzy
 from sfumato._methods.space import Space, sum_tiles
 from sfumato._methods.survey import find_gaps
 from sfumato._solver.sample import all_rows, draw
 from sfumato._sources.source import Source
 from sfumato._types import Array
+
+_SAMPLE_ENTRIES = 1 << 22
 
 
 class UndefinedIndexError(ValueError):
@@ -38,7 +41,7 @@ class Sample(NamedTuple):
     weights: Array
     memberships: Array  # (n_clusters, n_rows)
     labels: Array
-    size: int | None  # None if no row was left out by chance
+    size: int | None  # how many rows were drawn; None if all are here, equal ones merged
 
 
 def _normalized(memberships: Array, labels: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -52,12 +55,11 @@ def _normalized(memberships: Array, labels: Array, weights: Array) -> tuple[Arra
 
 
 def _members(
-    rows: Any, weights: Array | None, memberships: Array, labels: Array, sampled: bool
+    rows: Any, weights: Array | None, memberships: Array, labels: Array, size: int | None
 ) -> Sample:
     weights = np.ones(len(labels)) if weights is None else weights
     memberships, labels, weights = _normalized(memberships.T.astype(np.float64), labels, weights)
     kept = np.flatnonzero(weights)
-    size = len(labels) if sampled else None
     return Sample(rows[kept], weights[kept], memberships[:, kept], labels[kept], size)
 
 
@@ -77,6 +79,11 @@ class Partition(ABC):
     @property
     def n_clusters(self) -> int:
         return len(self.centers)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether memberships are c-means' in the ruler, so that a fit's pass gives the sums."""
+        return False
 
     @abstractmethod
     def _assigning(self) -> Callable[[Tile, slice], tuple[Array, Array]]:
@@ -108,17 +115,23 @@ class ModelPartition(Partition):
 
     assigner: Assigner
 
+    @property
+    def is_plain(self) -> bool:
+        return self.ruler is self.geometry and type(self.assigner.rule) is Fuzzy
+
     def _assigning(self) -> Callable[[Tile, slice], tuple[Array, Array]]:
         assigner = self.assigner
         return lambda tile, rows: assigner.assign(tile)[:2]
 
     def sample(self, size: int) -> Sample:
+        if self.centers.shape[1] > self.source.n_features:  # Categories become many coordinates.
+            size = min(size, max(_SAMPLE_ENTRIES // self.centers.shape[1], 200))
         sampled, rng = self.source.n_rows > size, np.random.default_rng(0)
         drawn = draw(self.space, size, rng, self.centers) if sampled else all_rows(self.space)
         memberships, labels, _ = Model(drawn.source, self.assigner).everything()
         assert drawn.block.weights is not None
         weights = drawn.block.weights * self.weight_unit
-        return _members(drawn.block.values, weights, memberships, labels, sampled)
+        return _members(drawn.block.values, weights, memberships, labels, size if sampled else None)
 
 
 @dataclass
@@ -140,7 +153,8 @@ class StoredPartition(Partition):
         block, n_rows = self.space.block, self.source.n_rows
         rows = np.sort(np.random.default_rng(0).permutation(n_rows)[:size])
         weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-        found = _members(rows, weights, self.memberships[rows], self.labels[rows], n_rows > size)
+        drawn = size if n_rows > size else None
+        found = _members(rows, weights, self.memberships[rows], self.labels[rows], drawn)
         if self.dissimilarities is None:
             return found._replace(rows=block.values[found.rows])
         return found._replace(rows=self.dissimilarities(found.rows))

@@ -30,7 +30,7 @@ def without_gaps(partition: Partition, sample: Sample) -> Sample:
     if len(kept) < max(len(sample.labels) / 5, 5 * partition.n_clusters):
         return sample
     rows, weights, memberships, labels, size = sample
-    size = size and len(kept)
+    size = size and size * len(kept) // len(labels)
     return Sample(rows[kept], weights[kept], memberships[:, kept], labels[kept], size)
 
 

@@ -59,7 +59,7 @@ def _read(partition: Any, name: str) -> Array:
     if values.ndim != 1:
         raise ValueError(f"{name} must be labels or memberships, got shape {values.shape}.")
     comparable = values.astype(str) if values.dtype.kind == "O" else values
-    return np.unique(comparable, return_inverse=True)[1]
+    return np.asarray(np.unique(comparable, return_inverse=True)[1])
 
 
 def _completed(partition: Array) -> Array:

@@ -13,6 +13,7 @@ from scipy.special import expit, stdtrit
 from sklearn.base import clone
 
 from sfumato._methods.alternation import Alternation
+from sfumato._methods.mixed import Mixed
 from sfumato._methods.rules import Fuzzy
 from sfumato._solver import hard_start
 from sfumato._solver.loop import solve
@@ -107,10 +108,16 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
     )
     sample = sample if are_profiles else without_gaps(partition, sample)
     points = np.nan_to_num(sample.rows) if are_profiles else dense_points(partition, sample)
-    even = points[even_rows(sample)].astype(np.float64)
+    rows = even_rows(sample)
+    even = points[rows].astype(np.float64)
     if not np.ptp(even, axis=0).any():  # Nearly all rows are equal.
         even = points
     nulls = (_nulls.for_profiles if are_profiles else _nulls.for_points)(even)
+    if isinstance(ruler := partition.ruler, Mixed) and len(ruler.sizes):
+        coded = _nulls.unrelated_categories(sample.rows[rows], ruler.n_numbers)
+        nulls["unrelated categories"] = lambda rng: dense_points(
+            partition, sample._replace(rows=coded(rng))
+        )
     split = partial(_best_split, partition, n_clusters, rng)
     observed = _explained(points, sample)
     found = _compare("explained variance", observed, lambda X: split(X)[0], nulls, sample, rng)

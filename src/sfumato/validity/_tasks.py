@@ -51,14 +51,14 @@ def totals_and_sums(ruler: Euclidean, prepared: Any, m: float, part: Assigned) -
     squares = u * u
     powers = squares if m == 2 else u**m
     totals = Totals(
-        weight=weights.sum(),
+        weight=float(weights.sum()),
         squares=total(u, u),
         entropy=-total(u, np.log(u + np.finfo(u.dtype).tiny)),
         error=total(powers, distances),
         squared_error=total(squares, distances),
         mass=np.einsum("kr,r->k", powers, weights),
-        lead=lead,
-        led_width=led_width,
+        lead=float(lead),
+        led_width=float(led_width),
     )
     return *totals, *_label_sums(ruler, prepared, part)
 
@@ -85,3 +85,12 @@ def fuzzy_scatters(ops: Ops, centers: Array, part: Assigned) -> tuple[Array, Arr
     """Each cluster's total membership, and the lower triangle of its u-weighted scatter."""
     pulls = np.multiply(part.memberships, part.weights, out=ops.empty(*part.memberships.shape))
     return pulls.sum(axis=1, dtype=np.float64), ops.scatter(pulls, part.tile.features, centers)
+
+
+def label_offsets(ruler: Euclidean, prepared: Any, gaps: Array, part: Assigned) -> tuple[Array]:
+    """Entry (i, j): how far the rows of label i lie from its centre, along the line to centre j."""
+    distances, own = _distances(ruler, prepared, part)
+    to_others = gaps[:, part.labels]
+    offsets = abs(distances - own - to_others**2) / np.where(to_others > 0, 2 * to_others, np.inf)
+    members = (np.arange(len(gaps))[:, None] == part.labels) * part.weights
+    return (members @ offsets.T,)
