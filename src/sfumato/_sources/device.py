@@ -42,3 +42,7 @@ class DeviceSource(ArraySource):
     @property
     def whole(self) -> Block:
         return replace(self._rows, values=load_cupy().asnumpy(self._rows.values))
+
+
+def source_for(device: str) -> type[ArraySource]:
+    return DeviceSource if device == "cuda" else ArraySource

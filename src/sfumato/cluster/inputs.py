@@ -13,8 +13,7 @@ from sklearn.utils.validation import validate_data
 from sfumato._checks import as_floats, check_degrees, first_index
 from sfumato._kernels.choice import check_device
 from sfumato._kernels.gpu import load_cupy
-from sfumato._sources.array import ArraySource
-from sfumato._sources.device import DeviceSource, is_on_device
+from sfumato._sources.device import is_on_device, source_for
 from sfumato._sources.source import Source
 from sfumato._types import Array
 
@@ -204,5 +203,5 @@ def read_source(
             "X is on a GPU, but device='cpu'. Set device='cuda', or copy X to the host."
         )
     weights, unit = read_weights(sample_weight, rows.shape[0])
-    kind = DeviceSource if on_gpu else ArraySource
+    kind = source_for(estimator.device)
     return kind(rows, weights, in_memory=not _is_mapped(X), **_settings(estimator)), unit
