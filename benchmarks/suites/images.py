@@ -50,6 +50,9 @@ def run():
     yield from compare("moon, 512 x 512", data.moon(), 4)
     yield from compare("chelsea, 300 x 451 in colour", data.chelsea(), 5)
     yield from compare("Phantom with noise 30, 512 x 512", grey(layout("cells", size=512), 30), 4)
+    large = grey(layout("tiles", size=3464), 30, 0.1)
+    case = "12 megapixels with noise 30 and 10% impulses, 4 classes: time"
+    yield Figure(case, seconds(lambda: segment(large, 4)), "s")
     volume = grey(balls(256), 25).astype(np.float32)
     for bias_field in (False, True):
 

@@ -1,4 +1,4 @@
-"""Photographs of 12 megapixels. scikit-fuzzy needs some minutes and about 5 GB for them."""
+"""Photographs of 12 megapixels. scikit-fuzzy needs some minutes for each."""
 
 import numpy as np
 from PIL import Image
