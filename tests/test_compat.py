@@ -148,7 +148,7 @@ def with_entry(value):
         ({"data": with_entry(-np.inf)}, r"data\[2, 17\] is too large"),
         ({"data": IRIS[0]}, "two axes"),
         ({"m": 1}, "m must be a finite number above 1"),
-        ({"m": 5000}, "too large for floating point"),
+        ({"m": 5000}, "m must be at most"),
         ({"c": 0}, "c must be at least 1"),
         ({"maxiter": 0}, "maxiter must be"),
         ({"init": IRIS.T[:3]}, r"shape \(c, n_samples\) = \(3, 150\)"),

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sfumato import FuzzyPrototypeClassifier
+from sfumato import FuzzyPrototypeClassifier, load, save
 from sfumato._kernels import choice
 
 X, Y = load_iris(return_X_y=True)
@@ -77,6 +77,14 @@ def test_memberships_are_named_features_in_a_pipeline():
     pipeline.set_output(transform="pandas").fit(frame[::2], Y[::2])
     assert pipeline[-1].feature_names_in_.tolist() == [f"membership_{k}" for k in range(3)]
     assert pipeline.score(frame[1::2], Y[1::2]) > 0.9
+
+
+def test_a_saved_classifier_gives_the_same_answers(tmp_path):
+    model = FuzzyPrototypeClassifier(2, random_state=0).fit(X, np.array(["甲", "b", "c"])[Y])
+    save(model, tmp_path / "model.json")
+    loaded = load(tmp_path / "model.json")
+    np.testing.assert_array_equal(loaded.transform(X), model.transform(X))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
 def test_faces(shared):

@@ -223,7 +223,7 @@ class FuzzyPrototypeClassifier(ClassifierMixin, TransformerMixin, BaseEstimator)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """``membership_0``, ``membership_1``, ..., in the order of `classes_`."""
-        return MembershipEstimator.get_feature_names_out(self, input_features)  # type: ignore[arg-type]
+        return MembershipEstimator.get_feature_names_out(self, input_features)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

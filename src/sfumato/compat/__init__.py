@@ -15,14 +15,12 @@ from numpy.typing import ArrayLike
 from sfumato._checks import as_floats, check_memory, entry_name, first_index
 from sfumato._solver.loop import Solution, solve
 from sfumato._types import Array
-from sfumato.cluster.parameters import check_count, check_number
+from sfumato.cluster.parameters import check_count, check_number, precision_for
 from sfumato.compat._steps import Metric, choose_step
 
 __all__ = ["TransposedWarning", "cmeans", "cmeans_predict", "fcm"]
 
 _FCM_DEFAULTS = (2.0, 100, 1e-5, 1)
-# Pulls are about n_clusters^-m, and have this many binary orders of room.
-_FLOAT64_ORDERS = 1000
 
 
 class TransposedWarning(UserWarning):
@@ -209,8 +207,7 @@ def _random_start(n_clusters: int, n_rows: int) -> Array:
 
 def _check_m(name: str, m: float, n_clusters: int) -> None:
     check_number(name, m, 1, strict=True)
-    if m * math.log2(n_clusters) > _FLOAT64_ORDERS:
-        raise ValueError(f"{name} is too large for floating point with {n_clusters} clusters: {m}.")
+    precision_for(m, n_clusters)  # Refuses an m at which u^m underflows.
 
 
 def _read_matrix(values: ArrayLike, name: str) -> Array:

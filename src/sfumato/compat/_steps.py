@@ -231,7 +231,7 @@ def choose_step(
     """The quickest step that gives scikit-fuzzy's numbers. `fixed` centres never move."""
     source = ArraySource(rows)
     if metric == "euclidean":
-        ops = choose_ops(*rows.shape, len(start), _FLOAT64)
+        ops = choose_ops(source.n_rows, source.n_features, len(start), _FLOAT64)
         if not isinstance(ops, ArrayOps) and (geometry := _fused_geometry(source, ops, m)):
             return Fused(source, start, m, fixed, geometry, error)
     return AnyMetric(source, start, m, fixed, metric)

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from sfumato._checks import check_memory
 from sfumato._solver.fuzzifier import MergedCentersWarning
@@ -102,7 +103,7 @@ def cluster_documents(
     check_memory((n_clusters, sum(X.shape)), float, "Ask for fewer topics.", copies=24)
 
     # The products are narrow: more threads would only wait, and change the last bits.
-    with threadpool_limits(1, "blas"):
+    with _thread_pools().limit(limits=1, user_api="blas"):
         profiles, shares = _unmix(X, _cluster(X, n_clusters, rng))
     order = np.argsort(-shares.sum(axis=0), kind="stable")
     profiles, shares = profiles[order], shares[:, order]
@@ -116,6 +117,11 @@ def cluster_documents(
     typical = [ranked[labels[ranked] == k][:_TYPICAL].tolist() for k in range(n_clusters)]
     top_terms = _top_terms(profiles, terms, n_terms)
     return Topics(labels, memberships, similarity, top_terms, typical, terms, profiles)
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()  # Finding the libraries takes longer than a small fit.
 
 
 def _read_texts(texts: Any) -> list[str]:
@@ -157,7 +163,8 @@ def _cluster(X: Any, n_clusters: int, rng: np.random.Generator) -> Array:
         warnings.simplefilter("ignore", MergedCentersWarning)
         warnings.simplefilter("ignore", ConvergenceWarning)
         start = model.fit(left * values).memberships_
-        return model.set_params(m=_SPARSE_M).fit(X, init_memberships=start).memberships_
+        model.m = _SPARSE_M
+        return model.fit(X, init_memberships=start).memberships_
 
 
 def _unmix(X: Any, memberships: Array) -> tuple[Array, Array]:
