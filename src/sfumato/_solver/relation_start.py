@@ -12,6 +12,7 @@ from sfumato._methods.fanny import Fanny
 from sfumato._methods.medoids import Medoids
 from sfumato._methods.relation import ALL, Relation
 from sfumato._methods.rules import HARD, Fuzzy
+from sfumato._methods.space import too_few_rows
 from sfumato._solver import fuzzifier, hard_start
 from sfumato._solver.loop import Solution, solve
 from sfumato._types import Array
@@ -71,7 +72,7 @@ class RelationStart:
     def _spread(self, relation: Any) -> Array:
         medoids = hard_start.spread_rows(relation, self.n_clusters, self.rng)
         if len(medoids) < self.n_clusters:
-            raise relation.too_few_rows(self.n_clusters, len(medoids))
+            raise too_few_rows(self.n_clusters, len(medoids))
         return medoids
 
     @cached_property

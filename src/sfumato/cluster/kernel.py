@@ -1,0 +1,230 @@
+"""Kernel fuzzy c-means."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sfumato._checks import check_memory
+from sfumato._kernels.choice import choose_ops
+from sfumato._kernels.tile import Frame, Ops
+from sfumato._methods.feature_space import KERNELS, ROUNDING, Kernel, KernelExpansion, span
+from sfumato._methods.model import Assigner
+from sfumato._methods.rules import Fuzzy
+from sfumato._methods.space import Space
+from sfumato._methods.survey import frame_around
+from sfumato._solver import hard_start, sample
+from sfumato._solver.start import Fit, Start
+from sfumato._sources.source import Source
+from sfumato._types import Array
+from sfumato.cluster.base import Progress
+from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.in_memory import refuse_unsupported
+from sfumato.cluster.parameters import (
+    as_generator,
+    check_choice,
+    check_count,
+    check_number,
+    precision_for,
+)
+
+EXACT_ROWS = 1000
+_LANDMARKS, _LANDMARKS_PER_CLUSTER = 128, 16
+# A drawn landmark that the others give to this share of its squared length is dropped.
+_REDUNDANT = 1e-6
+# A spread in feature space below this share of the rows' squared length has too few digits.
+_FAINTEST = 1e4 * ROUNDING
+
+
+class KernelFuzzyCMeans(CenteredClusterer):
+    """Fuzzy c-means in a kernel's feature space, where clusters need not be convex.
+
+    Minimises ``J = sum_ik w_k u_ik^m |phi(x_k) - v_i|^2`` over centres v in feature space. It is
+    exact up to 1,000 rows. Beyond that, centres lie in the span of some landmark rows (the Nystroem
+    method), and time and memory are linear in the rows.
+
+    Parameters
+    ----------
+    n_clusters : int, default=3
+    kernel : {"rbf", "laplacian", "poly", "linear"} or callable, default="rbf"
+        As in scikit-learn. A function takes two matrices of rows and returns their kernel matrix,
+        which must be positive semi-definite.
+    gamma : float, "scale" or "auto", default="scale"
+        As in scikit-learn's SVC: "scale" is ``1 / (n_features * X.var())``, "auto" is
+        ``1 / n_features``. Larger values follow finer shapes.
+    degree : int, default=3
+    coef0 : float, default=0
+        The "poly" kernel is ``(gamma x'y + coef0)^degree``.
+    n_landmarks : int or "auto", default="auto"
+        How many rows to draw as landmarks; n_samples or more is exact. "auto" is all of up to
+        1,000 rows, and otherwise 128, or 16 for each cluster if that is more.
+    init : str or array of shape (n_clusters, n_features), default="auto"
+        As for `FuzzyCMeans`. Given points are mapped into feature space.
+    m, n_init, max_iter, tol, accelerate, random_state, n_threads, store_memberships, callback, \
+verbose
+        As for `FuzzyCMeans`, in feature space.
+    device : {"cpu"}, default="cpu"
+
+    Attributes
+    ----------
+    landmarks_ : array of shape (n_landmarks, n_features)
+        Without those that the others span.
+    dual_coef_ : array of shape (n_clusters, n_landmarks)
+        Each centre as a combination of the landmarks in feature space.
+    center_norms_ : array of shape (n_clusters,)
+        The centres' squared lengths in feature space.
+    cluster_centers_ : array of shape (n_clusters, n_features)
+        Each cluster's weighted mean row, to describe it. Prediction does not use these, and
+        concentric clusters share one.
+    gamma_ : float
+    memberships_, labels_, objective_, objective_history_, n_iter_, converged_, m_
+        As for `FuzzyCMeans`.
+    """
+
+    kernel: str | Callable[[Array, Array], Array]
+    gamma: float | str
+    degree: int
+    coef0: float
+    n_landmarks: int | str
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        m: float | str = "auto",
+        kernel: str | Callable[[Array, Array], Array] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_landmarks: int | str = "auto",
+        init: Any = "auto",
+        n_init: int = 1,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        accelerate: bool = True,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        store_memberships: bool | str = "auto",
+        device: str = "cpu",
+        callback: Callable[[Progress], object] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.kernel in ("precomputed", "sigmoid"):
+            raise ValueError(
+                f"kernel={self.kernel!r} is not supported. Give RelationalFuzzyCMeans("
+                "metric='precomputed') the dissimilarities K_ii + K_jj - 2 K_ij."
+            )
+        if not callable(self.kernel):
+            check_choice("kernel", self.kernel, KERNELS)
+        check_number("gamma", self.gamma, 0, strict=True, words=("scale", "auto"))
+        check_count("degree", self.degree)
+        check_number("coef0", self.coef0, 0)
+        if self.n_landmarks != "auto":
+            check_count("n_landmarks", self.n_landmarks, self.n_clusters)
+
+    def _read(self, X: Any, sample_weight: Any, *, reset: bool) -> tuple[Source, float]:
+        refuse_unsupported(self, X)
+        return super()._read(X, sample_weight, reset=reset)
+
+    def _landmark_count(self, n_rows: int) -> int:
+        if isinstance(self.n_landmarks, str):
+            drawn = max(_LANDMARKS, _LANDMARKS_PER_CLUSTER * self.n_clusters)
+            return n_rows if n_rows <= EXACT_ROWS else min(drawn, n_rows)
+        return min(self.n_landmarks, n_rows)
+
+    def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
+        precision_for(m, n_clusters)  # It refuses an m that is too large.
+        row_length = source.n_features + min(source.n_rows, _LANDMARKS)
+        # Distances are differences of kernel values, which would leave too few digits of a float32.
+        return choose_ops(source.n_rows, row_length, n_clusters, np.dtype(np.float64))
+
+    def _gamma(self, space: Space) -> float:
+        if not isinstance(self.gamma, str):
+            return float(self.gamma)
+        n_features, frame = space.source.n_features, space.geometry.frame
+        if self.gamma == "auto":
+            return 1 / n_features
+        # The variance of all entries is that within the columns and that of their means.
+        with np.errstate(over="ignore", divide="ignore"):
+            offsets = np.var(frame.leave(space.mean) * frame.scale)
+            variance = space.radius**2 + n_features * offsets
+            gamma = float(frame.scale / variance * frame.scale) if variance else 1.0
+        if not 1e-307 < gamma < math.inf:
+            raise ValueError("gamma='scale' is beyond floating point for this X. Rescale it.")
+        return gamma
+
+    def _draw(self, rows: Space, count: int, seed: Any) -> tuple[Space, Array]:
+        """A weighted sample that stands for the rows, and `count` candidate landmarks from it."""
+        rng = as_generator(seed)
+        size = max(EXACT_ROWS, 32 * self.n_clusters, 2 * count)
+        if rows.source.n_rows <= 2 * size:
+            drawn = sample.all_rows(rows)
+        else:
+            pilot = hard_start.spread_rows(sample.draw(rows, size, rng), self.n_clusters, rng)
+            drawn = sample.draw(rows, size, rng, pilot)
+        # Rows drawn evenly serve the bulk of the data, and spread ones its small, distant clusters.
+        spread = hard_start.spread_rows(drawn, min(2 * self.n_clusters, count), rng)
+        even = hard_start.random_rows(drawn, count - len(spread), rng)
+        return drawn, rows.geometry.centers(np.vstack([spread, even]))
+
+    def _kernel(self) -> Kernel:
+        return Kernel(self.kernel, self.gamma_, self.degree, self.coef0)
+
+    def _frame(self, landmarks: Array, ops: Ops) -> Frame:
+        if self._kernel().is_stationary:
+            return frame_around(landmarks.min(axis=0), landmarks.max(axis=0), ops.dtype)
+        return Frame(np.zeros(landmarks.shape[1]), 1.0)
+
+    def _start(self, space: Space, init_memberships: Any) -> Start:
+        """`space` holds the rows as they are; the start holds them in feature space."""
+        source, ops = space.source, space.geometry.ops
+        self.gamma_, count = self._gamma(space), self._landmark_count(source.n_rows)
+        check_memory((count, count), np.float64, "Lower n_landmarks.", copies=4)
+        if count == source.n_rows:
+            drawn, tolerance = sample.all_rows(space), ROUNDING
+            candidates = drawn.block.values
+        else:
+            is_given = init_memberships is not None or not isinstance(self.init, str)
+            drawn, candidates = self._draw(space, count, 0 if is_given else self.random_state)
+            tolerance = _REDUNDANT
+        frame = self._frame(candidates, ops)
+        self.landmarks_, geometry = span(ops, frame, self._kernel(), candidates, tolerance)
+        mapped = Space.measure(drawn.source, geometry)
+        length = float(np.square(geometry.positions(mapped.mean)).sum())
+        is_faint = mapped.radius**2 <= _FAINTEST * length
+        if is_faint and self.n_clusters > 1 and drawn.source.n_rows > 1:
+            raise ValueError(
+                f"kernel={self.kernel!r} with gamma={self.gamma_:.3g} cannot tell the rows of X "
+                "apart. Standardise the columns, or raise gamma."
+            )
+        start = super()._start(
+            replace(mapped, source=source, weight=space.weight), init_memberships
+        )
+        start.sample = mapped
+        return start
+
+    def _store(self, fit: Fit, order: Array) -> None:
+        super()._store(fit, order)
+        geometry: Any = fit.method.space.geometry
+        expansion = geometry.expansion(fit.solution.state[order])
+        self.dual_coef_ = expansion[:, self.n_features_in_ : -1].copy()
+        self.center_norms_ = expansion[:, -1].copy()
+
+    def _assigner(self, source: Source, ops: Ops) -> Assigner:
+        frame = self._frame(self.landmarks_, ops)
+        geometry = KernelExpansion(
+            ops,
+            frame,
+            refusal=self._gap_refusal,
+            kernel=self._kernel(),
+            landmarks=frame.enter(self.landmarks_),
+        )
+        means = frame.enter(self.cluster_centers_)
+        state = np.column_stack([means, self.dual_coef_, self.center_norms_])
+        return Assigner(geometry, Fuzzy(self.m_), state)
