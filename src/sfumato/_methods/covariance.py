@@ -24,7 +24,7 @@ _REDUNDANT = 1e-11
 _LEAST_VARIANCE = 1e-9
 # Below this prior, a cluster's sums are mostly underflow.
 _EMPTY = 1e-200
-_FLAT = 1e-8
+_FLAT = 1e-7
 _DEVIATION_IN_SPREADS = 100
 
 
@@ -40,7 +40,7 @@ class Spread(NamedTuple):
     active: Array  # false for a column that is constant, or follows from the others
 
     @classmethod
-    def measure(cls, space: Space) -> "Spread":
+    def measure(cls, space: Space, n_distinct_rows: int) -> "Spread":
         geometry, ops, mean = space.geometry, space.geometry.ops, space.mean
 
         def task(tile: Tile, rows: slice) -> Sums:
@@ -54,7 +54,7 @@ class Spread(NamedTuple):
         correlations = covariance * np.outer(varies / deviations, varies / deviations)
         _, pivots, rank, _ = dpstrf(correlations, tol=_REDUNDANT)
         # So few rows leave most columns redundant by chance, and new rows would not agree.
-        if rank >= space.source.n_rows - 1:
+        if rank >= n_distinct_rows - 1:
             return cls(deviations, correlations, varies)
         return cls(deviations, correlations, np.isin(np.arange(len(varies)), pivots[:rank] - 1))
 
@@ -127,21 +127,29 @@ class Ellipsoids(Euclidean):
         covariances = moments - moves[:, None] * moves[:, :, None]
         variances = np.einsum("kff->kf", covariances)
         typical = self._typical(variances, priors)
-        # The rounding of the subtraction above is in proportion to the moments.
-        own = np.einsum("kff->kf", moments)
-        variances += self.regularization * (own + typical) * self.active
         variances[~alive] = typical
+        if self.regularization:
+            # The rounding of the subtraction above is in proportion to the moments.
+            units = np.sqrt(np.einsum("kff->kf", moments) + typical)
+            values, axes = self._axes(covariances, units)
+            lacking = (self.regularization - values).clip(0, None)
+            covariances += (axes * lacking[:, None]) @ axes.swapaxes(1, 2)
         return self.pack(centers, covariances, priors * alive)
+
+    def _axes(self, covariances: Array, units: Array) -> tuple[Array, Array]:
+        """The active columns' eigenvalues in each cluster's `units`, and eigenvectors in ours."""
+        scaled = covariances / units[:, None] / units[:, :, None]
+        values, vectors = np.linalg.eigh(scaled[:, self.active][..., self.active])
+        axes = np.zeros((*units.shape, values.shape[1]))
+        axes[:, self.active] = vectors
+        return values, axes * units[:, :, None]
 
     def count_flat_axes(self, state: Array) -> int:
         """The directions, over all clusters, that have no spread but the regularisation's."""
         _, covariances, priors = self.unpack(state)
         variances = np.einsum("kff->kf", covariances)
-        units = np.sqrt(variances + self._typical(variances, priors))
-        scaled = (covariances / units[:, None] / units[:, :, None])[:, self.active][
-            ..., self.active
-        ]
-        return int((np.linalg.eigvalsh(scaled) < _FLAT).sum())
+        values, _ = self._axes(covariances, np.sqrt(variances + self._typical(variances, priors)))
+        return int((values < _FLAT).sum())
 
     def centers(self, state: Array) -> Array:
         return self.frame.leave(state[:, : len(self.deviations)] * self.deviations)

@@ -61,6 +61,8 @@ def _factorize_numbers(column: Array) -> Factor:
 def factorize(column: Any, name: str) -> Factor:
     """`column` is a pandas or Polars series, or an array."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
+        if np.isinf(column).any():
+            raise ValueError(f"X contains infinity in {name}.")
         return _factorize_numbers(column)
     if hasattr(column, "to_physical"):
         import polars as pl

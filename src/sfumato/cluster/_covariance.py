@@ -18,7 +18,7 @@ from sfumato._methods.space import Space
 from sfumato._methods.survey import frame_around
 from sfumato._solver import hard_start
 from sfumato._solver.loop import solve
-from sfumato._solver.sample import is_small
+from sfumato._solver.sample import all_rows, is_small, sample_size
 from sfumato._solver.start import Fit, Start
 from sfumato._sources.source import Source
 from sfumato._types import Array
@@ -41,6 +41,13 @@ class _Trial(NamedTuple):
     last: Array
 
 
+class _Norm(Mahalanobis):
+    @property
+    def rounding(self) -> float:
+        # With columns in unlike units, true distances may lie below any fixed bound.
+        return 0.0
+
+
 @dataclass
 class _Standardized(Space):
     """The data with each column counted in its deviation, where the start is sought."""
@@ -50,7 +57,7 @@ class _Standardized(Space):
     def in_norm(self, matrix: Array) -> Space:
         """The same rows under another norm matrix, given in working units."""
         old, deviations = self.geometry, self.spread.deviations
-        geometry = Mahalanobis(old.ops, old.frame, False, matrix=matrix)
+        geometry = _Norm(old.ops, old.frame, False, matrix=matrix)
         axes = geometry.positions(np.diag(deviations))
         variance = np.sum(axes * (self.spread.correlations @ axes))
         return Space(self.source, geometry, self.mean, float(variance) ** 0.5, self.weight)
@@ -76,15 +83,15 @@ class CovarianceClusterer(CenteredClusterer):
     def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
         # The thin axis of a flat cluster would have no digits left in float32.
         dtype, d = precision_for(m, n_clusters, np.dtype(np.float64)), source.n_features
-        return choose_ops(
-            source.n_rows, d * (d + _PASSES_IN_FEATURES), n_clusters, dtype, self.device
-        )
+        row_length = d * (d + _PASSES_IN_FEATURES)
+        return choose_ops(source.job_rows, row_length, n_clusters, dtype, self.device)
 
     def _space(self, source: Source) -> Space:
         shape = self.n_clusters, source.n_features, source.n_features
         check_memory(shape, np.float64, "Use fewer features, or FuzzyCMeans.", copies=_STATE_COPIES)
         plain = super()._space(source)
-        spread = Spread.measure(plain)
+        rows = all_rows(plain) if source.n_rows <= sample_size(self.n_clusters) else plain
+        spread = Spread.measure(plain, rows.source.n_rows)
         space = _Standardized(source, plain.geometry, plain.mean, 0, plain.weight, spread)
         scaled = space.in_norm(np.diag(spread.active / spread.deviations**2))
         return replace(space, geometry=scaled.geometry, radius=scaled.radius)
@@ -138,8 +145,11 @@ class CovarianceClusterer(CenteredClusterer):
         if start.kind != "auto" or self.n_clusters == 1:
             return
         deviations, correlations, active = sample.spread
-        inverse = np.linalg.pinv(correlations, 1e-11, hermitian=True)
-        for matrix in (inverse / deviations / deviations[:, None], np.diag(active * 1.0)):
+        matrices = [np.diag(active * 1.0)]
+        if sample.source.n_rows > active.sum() + 1:  # Fewer rows would all be equally far apart.
+            inverse = np.linalg.pinv(correlations, 1e-11, hermitian=True)
+            matrices.insert(0, inverse / deviations / deviations[:, None])
+        for matrix in matrices:
             space = sample.in_norm(matrix)
             centers = hard_start.spread_rows(space, self.n_clusters, start.rng)
             if len(centers) == self.n_clusters:

@@ -44,7 +44,7 @@ class GathGeva(CovarianceClusterer):
         n_clusters: int = 3,
         *,
         m: float | str = "auto",
-        regularization: float = 1e-10,
+        regularization: float = 1e-8,
         init: Any = "auto",
         n_init: int = 1,
         max_iter: int = 300,

@@ -21,12 +21,12 @@ class GustafsonKessel(CovarianceClusterer):
     n_clusters : int, default=3
     m : float, "auto" or "mfuzz", default="auto"
         "auto" is the m that fuzzy c-means takes on the standardised columns.
-    regularization : float, default=1e-10
-        Each variance grows by this share of itself and of the clusters' mean variance in that
-        column, so that flat clusters can be inverted. With 0 they are an error.
+    regularization : float, default=1e-8
+        The least variance of a cluster along any axis, relative to the columns' variances within
+        clusters. Other clusters than flat ones are left exact. With 0 a flat cluster is an error.
     init : str or array of shape (n_clusters, n_features), default="auto"
         The start of the fuzzy c-means fit that gives the first covariances. "auto" also tries
-        whitened and unscaled columns, and goes on from the best. Given centres are used as they are.
+        whitened and unscaled columns, and goes on from the best. Given centres skip all that.
     n_init, max_iter, tol, accelerate, random_state, n_threads, store_memberships, device, \
 callback, verbose
         As in `FuzzyCMeans`.
@@ -49,7 +49,7 @@ callback, verbose
         n_clusters: int = 3,
         *,
         m: float | str = "auto",
-        regularization: float = 1e-10,
+        regularization: float = 1e-8,
         init: Any = "auto",
         n_init: int = 1,
         max_iter: int = 300,

@@ -16,7 +16,8 @@ from sfumato._methods.survey import survey
 from sfumato._solver.start import Fit
 from sfumato._sources.array import ArraySource
 from sfumato._sources.converted import ConvertedSource
-from sfumato._sources.source import Source
+from sfumato._sources.device import DeviceSource
+from sfumato._sources.source import Block, Source
 from sfumato._types import Array
 from sfumato.cluster import inputs
 from sfumato.cluster._coding import (
@@ -147,10 +148,12 @@ callback, verbose
         ops = self._ops(source, 1, 2)
         columns = partial(parse_block, ops, self._declared() if reset else self.categorical_)
         if reset:
-            summary = source.reduce(
-                lambda block: summarize(columns(block), block.weights), merge_summaries
-            )
-            self._learn(summary, source.dtype)
+
+            def task(block: Block) -> list[Any]:
+                weights = None if block.weights is None else ops.to_host(block.weights)
+                return summarize(columns(block), weights)
+
+            self._learn(source.reduce(task, merge_summaries), source.dtype)
         if isinstance(source, ArraySource) and source.in_memory:
             return self._in_memory(columns(source.whole), source.whole.weights, source.dtype), unit
         return ConvertedSource(source, partial(self._coding.block, ops)), unit
@@ -158,7 +161,8 @@ callback, verbose
     def _in_memory(self, parsed: list[Column], weights: Array | None, dtype: Any) -> Source:
         coding = self._coding
         rows, names = coding.rows(parsed, dtype), coding.names(self._names)
-        return ArraySource(rows, weights, names=names, n_threads=self.n_threads)
+        kind = DeviceSource if self.device == "cuda" else ArraySource
+        return kind(rows, weights, names=names, n_threads=self.n_threads)
 
     def _precision(self, source: Source) -> np.dtype[Any]:
         return np.dtype(np.float64)

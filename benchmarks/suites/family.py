@@ -1,0 +1,96 @@
+"""Time per iteration of every method that fits the pass, beside its closest peer or our FCM."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.mixture import GaussianMixture
+
+from benchmarks.fcm_peers import blobs, our_iteration
+from benchmarks.harness import Comparison, peer, seconds, seconds_per_iteration
+from sfumato import FuzzyKPrototypes
+from sfumato.cluster.catalog import METHODS
+
+N_ROWS, N_FEATURES, N_CLUSTERS = 200_000, 8, 8
+# Each method's class in fuzzy-c-means, and the speed-up wanted over it. FPCM is PFCM's forerunner.
+COUNTERPARTS = {
+    "gk": ("GK", 10),
+    "gath-geva": ("GG", 10),
+    "pcm": ("PCM", 10),
+    "pfcm": ("FPCM", None),
+}
+# A given gamma spares the c-means fit that would otherwise be timed too.
+SETTINGS = {"pcm": {"gamma": 8.0}, "pfcm": {"gamma": 8.0}}
+
+
+def ours(name, X, centers, **parameters):
+    """Of the method's textbook iteration, at m = 2 where it has an m."""
+    kind = METHODS[name].load()
+
+    def build(n_clusters, **settings):
+        known = kind().get_params()
+        return kind(n_clusters, **{key: settings[key] for key in settings if key in known})
+
+    return our_iteration(X, centers, 2, build, long=22, **SETTINGS.get(name, {}), **parameters)
+
+
+def in_fcmeans(name, X, **parameters):
+    """The two updates of its loop. Timing whole fits would count the fits that start some."""
+    if not (fcmeans := peer("fcmeans")):
+        return {}
+    model = getattr(fcmeans, name)(n_clusters=N_CLUSTERS, max_iter=1, random_state=0, **parameters)
+    model.fit(X)
+
+    def iterate():
+        model._update_centers(X)
+        model._update_u(X)
+
+    return {f"fuzzy-c-means {name}": seconds(iterate, budget=0.5, calls=3)}
+
+
+def in_gaussian_mixture(X, centers):
+    def fit(limit):
+        settings = {"init_params": "random_from_data", "means_init": centers, "random_state": 0}
+        return GaussianMixture(N_CLUSTERS, tol=0, max_iter=limit, **settings).fit(X).n_iter_
+
+    with warnings.catch_warnings(action="ignore"):  # It warns that tol=0 was not met.
+        return {"scikit-learn GaussianMixture": seconds_per_iteration(fit, 1, 4)}
+
+
+def with_categories(X, n_categories):
+    """Half the columns cut into categories."""
+    table = pd.DataFrame(X)
+    for column in range(0, N_FEATURES, 2):
+        table[column] = pd.qcut(table[column], n_categories, labels=False).astype("category")
+    return table
+
+
+def run():
+    X, centers = blobs(N_ROWS, N_FEATURES, N_CLUSTERS)
+    shape = f"{N_ROWS:,} x {N_FEATURES}, {N_CLUSTERS} clusters"
+    plain = {"our FCM": ours("fcm", X, centers)}
+    for name, method in METHODS.items():
+        if method.takes("dask") and name not in ("fcm", "prototypes"):
+            counterpart, target = COUNTERPARTS.get(name, (None, None))
+            beside = in_fcmeans(counterpart, X) if counterpart else plain
+            time = ours(name, X, centers)
+            yield Comparison(f"{method.estimator}, {shape}", time, beside, target)
+            if name == "gath-geva":
+                yield Comparison(
+                    f"{method.estimator}, as above", time, in_gaussian_mixture(X, centers)
+                )
+    for metric in METHODS["fcm"].metrics[1:]:
+        # fuzzy-c-means has these two distances, though it moves centres by plain means.
+        closest = {
+            "manhattan": {"distance": "minkowski", "distance_params": {"p": 1}},
+            "cosine": {"distance": "cosine"},
+        }.get(metric)
+        beside = plain | (in_fcmeans("FCM", X, **closest) if closest else {})
+        yield Comparison(f"FuzzyCMeans, {metric}", ours("fcm", X, centers, metric=metric), beside)
+    yield Comparison("FuzzyCMeans, noise cluster", ours("fcm", X, centers, noise_distance=6), plain)
+    gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    yield Comparison("FuzzyCMeans, 10% gaps", ours("fcm", gapped, centers), plain)
+    for count in (5, 5000):
+        table = with_categories(X, count)
+        time = our_iteration(table, table[:N_CLUSTERS], 2, FuzzyKPrototypes)
+        yield Comparison(f"FuzzyKPrototypes, 4 columns of {count:,} categories", time, plain)
