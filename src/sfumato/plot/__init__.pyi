@@ -1,2 +1,9 @@
+from .columns import distribution as distribution
+from .columns import profiles as profiles
+from .fit import convergence as convergence
+from .fit import scores_by_count as scores_by_count
 from .hierarchy import dynamic_clustering as dynamic_clustering
+from .scatter import projection as projection
 from .sets import fuzzy_sets as fuzzy_sets
+from .sizes import cluster_sizes as cluster_sizes
+from .sizes import membership_histogram as membership_histogram

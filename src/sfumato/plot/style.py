@@ -1,4 +1,4 @@
-"""What all figures share: default axes, and users' labels shown as they were written."""
+"""What all figures share: default axes, colours, and users' labels shown as they were written."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,6 +7,14 @@ from functools import cache
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+# Dark enough to carry white text. Neighbours in the list differ in lightness as well as hue.
+PALETTE = (
+    *("#2563b0", "#d9650d", "#14876b", "#c2366e", "#7451b8", "#9a7d0a", "#0f8fb0", "#8c5237"),
+    *("#5c8f1e", "#c9302c", "#27356e", "#b052b8", "#14563f", "#d4636a", "#5f7896", "#6e1f45"),
+)
+INK, GREY = "#1f2933", "#9aa5b1"
 
 _CJK_FAMILIES = (
     "Noto Sans CJK SC",
@@ -33,6 +41,27 @@ def default_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axe
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def colour_of(cluster: int) -> str:
+    """A cluster's colour in every figure and page. Rows in no cluster are grey."""
+    return PALETTE[cluster % len(PALETTE)] if cluster >= 0 else GREY
+
+
+def shortened(name: object, length: int) -> str:
+    """`name` on one line, in at most `length` characters."""
+    text = " ".join(str(name).split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def whole_numbers(most: int) -> MaxNLocator:
+    """Ticks for counts."""
+    return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+
+
+def open_frame(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
 
 
 @cache

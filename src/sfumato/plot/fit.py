@@ -1,0 +1,68 @@
+"""How a fit went, and how the numbers of clusters compare."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from sfumato.plot.style import PALETTE, default_axes, open_frame, whole_numbers
+
+if TYPE_CHECKING:
+    from sfumato.selection import Selection
+
+
+def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the objective after each pass over the data.
+
+    Parameters
+    ----------
+    model : a fitted clusterer with ``objective_history_``
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not hasattr(model, "objective_history_"):
+        raise TypeError(
+            f"model must be fitted and have objective_history_, got {type(model).__name__}"
+        )
+    history = np.asarray(model.objective_history_, float)
+    return _curve(default_axes(ax), np.arange(1, len(history) + 1), history, "pass", "objective")
+
+
+def scores_by_count(
+    selection: "Selection", index: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a validity index against the number of clusters, with a ring on the chosen number.
+
+    Parameters
+    ----------
+    selection : the result of `select_n_clusters`
+    index : str, optional
+        By default the one that decided.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    index = selection.index if index is None else index
+    known = dict.fromkeys(name for scores in selection.scores.values() for name in scores)
+    if index not in known:
+        raise ValueError(f"index must be one of {', '.join(known)}, got {index!r}")
+    values = {count: scores.get(index, np.nan) for count, scores in selection.scores.items()}
+    counts, chosen = sorted(values), selection.n_clusters
+    name = index.replace("_", " ")
+    ax = _curve(default_axes(ax), counts, [values[k] for k in counts], "clusters", name)
+    ax.plot(chosen, values[chosen], "o", ms=10, mfc="none", mec=PALETTE[1], mew=1.8, clip_on=False)
+    return ax
+
+
+def _curve(ax: Axes, x: Any, y: Any, x_name: str, y_name: str) -> Axes:
+    ax.plot(x, y, color=PALETTE[0], marker="o" if len(x) <= 40 else "", markersize=3.5)
+    ax.set(xlabel=x_name, ylabel=y_name, ymargin=0.1)
+    ax.xaxis.set_major_locator(whole_numbers(10))
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    return open_frame(ax)

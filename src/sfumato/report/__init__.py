@@ -1,0 +1,1 @@
+"""The pages that commands write: each is one file, which needs no network."""

@@ -1,0 +1,51 @@
+"""Filling a template. Everything is escaped unless it is one of our own figures."""
+
+import math
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sfumato.io.features import counted
+from sfumato.plot.style import PALETTE, colour_of, shortened
+
+REPORT = "report.html"
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("sfumato.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters.update(
+        number=number, percent=percent, counted=counted, colour=colour_of, short=shortened
+    )
+    page = environment.get_template(template).render(
+        context, version=version("sfumato"), palette=PALETTE
+    )
+    page = _CONTROL.sub("\N{REPLACEMENT CHARACTER}", page)
+    path.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def number(value: object) -> str:
+    """A count in full, and a measurement to four digits. Text passes through."""
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(amount := float(value)):  # type: ignore[arg-type]
+        return "–"
+    text = f"{amount:,.0f}" if 1000 <= abs(amount) < 1e12 else f"{amount:.4g}"
+    return re.sub("^-", "−", text)
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return "<1%" if share < 0.5 else ">99%"
+    return f"{share:.0%}"
