@@ -30,8 +30,8 @@ rows.to_csv("memberships.csv", index=False)
 
 
 def run():
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
 
         def python(*arguments):
             command = [sys.executable, *map(str, arguments)]
@@ -44,8 +44,9 @@ def run():
 
         pl.DataFrame(load_iris().data).write_csv(folder / "iris.csv")
         importing = seconds(python("-c", "import sklearn.cluster"), budget=2)
-        ratio = cluster("iris.csv", "-c", 3) / importing
-        yield Figure("cluster on iris, over importing sklearn.cluster", ratio, "x", at_most=2.5)
+        for name, options in [("-c 3", ("-c", 3)), ("with no options", ())]:
+            case = f"cluster {name} on iris, report included, over importing sklearn.cluster"
+            yield Figure(case, cluster("iris.csv", *options) / importing, "x", at_most=2.5)
 
         frame = pl.DataFrame(make_blobs(1_000_000, 10, centers=8, random_state=0)[0])
         frame.write_csv(path := folder / "large.csv", float_precision=6)
@@ -53,7 +54,11 @@ def run():
         peers = {}
         if peer("pandas") and peer("skfuzzy"):
             peers["pandas + scikit-fuzzy"] = seconds(python("-c", PEER_SCRIPT, path))
-        yield Comparison("cluster -c 8, 1,000,000 x 10 CSV", cluster(path, "-c", 8), peers, 6)
+        ours = cluster(path, "-c", 8, "--no-report")
+        yield Comparison("cluster -c 8 --no-report, 1,000,000 x 10 CSV", ours, peers, 6)
+        yield Figure("cluster with no options on that file", cluster(path), "s")
+        predicting = python("-m", "sfumato", "predict", "out", path, "-o", "new", "--force")
+        yield Figure("predict on that file", seconds(predicting, budget=2), "s")
 
 
 def _reading_and_writing(path, frame):

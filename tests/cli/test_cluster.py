@@ -33,7 +33,7 @@ def cluster(cli):
     """Run the command, and return its summary."""
 
     def run(*arguments):
-        outcome = cli("cluster", *arguments, "-o", "out", "--force", "--json")
+        outcome = cli("cluster", *arguments, "-o", "out", "--force", "--json", "--no-report")
         assert outcome.status == 0, outcome.stderr
         return json.loads(outcome.stdout)
 
@@ -149,10 +149,17 @@ def test_yeast(cluster, shared):
 def test_years_constants_and_tiny_clusters_are_pointed_out(cluster):
     X = make_blobs(300, centers=2, random_state=0)[0]
     X[7] = 5000
-    frame = pl.DataFrame(X, ["a", "b"]).with_columns(year=2020 + np.arange(300) % 2, same=1.5)
+    frame = pl.DataFrame(X, ["a", "b"]).with_columns(
+        built=2020 + np.arange(300) % 2, same=1.5, year=2001
+    )
     frame.write_csv("a.csv")
     notes = " ".join(cluster("a.csv", "-c", 3)["notes"])
-    for words in ["--exclude year", "no effect: 'same'", "Very few rows (1 row"]:
+    for words in [
+        "--exclude built",
+        "Left out 'year'",
+        "no effect: 'same'",
+        "Very few rows (1 row",
+    ]:
         assert words in notes
 
 
@@ -273,4 +280,4 @@ def test_being_stopped_harms_no_earlier_result(cluster, iris, number):
 def test_progress_is_shown_on_a_terminal(cli, iris, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    assert "Writing memberships" in cli("cluster", iris, "-c", 3).stderr
+    assert "Writing the report" in cli("cluster", iris, "-c", 3).stderr

@@ -52,7 +52,8 @@ def read(tmp_path):
         *((n, DECIMALS, None) for n in ["NO", "index", "target", "acid"]),
         ("income", SCATTERED + 100_000, None),
         ("revenue", SCATTERED * 1000 + 2_000_000_000, None),
-        ("year", 2007 + CODES, None),
+        ("year", 2007 + CODES, "year"),
+        ("built", 2007 + CODES, None),
     ],
 )
 def test_reasons(read, name, values, reason):

@@ -1,8 +1,9 @@
 """From a table to the scaled matrix that an estimator is fitted to."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Features:
         The limits that were applied.
     notes : list of str
         What a user should know about these columns and rows.
+    categories : dict
+        The values of each categorical column, whose positions `X` holds.
     """
 
     X: Array
@@ -54,22 +57,24 @@ class Features:
     min_std: float | None
     max_missing: float | None
     notes: list[str]
+    categories: Mapping[str, list[str]]
 
 
 def prepare_features(
     table: Table,
     columns: Sequence[str],
-    scale: ScaleMethod = "standard",
+    scale: ScaleMethod | Scaling = "standard",
     log: Sequence[str] = (),
     *,
     min_std: float | None = None,
     max_missing: float | None = None,
+    categories: Mapping[str, list[str]] = MappingProxyType({}),
 ) -> Features:
     """Gather `columns`, set unusable rows aside and scale the rest, in bounded memory.
 
     A row is set aside if it has no values, if more than the share `max_missing` of them is missing,
     or if their sample deviation (after `log`) is at most `min_std`. With ``scale="rows"`` these
-    default to Mfuzz's 0.25 and 0.
+    default to Mfuzz's 0.25 and 0. A `Scaling`, from a saved model, is applied as it is.
     """
     if max_missing is not None and not 0 <= max_missing <= 1:
         raise ValueError(f"--max-missing is a share from 0 to 1; got {max_missing:g}")
@@ -78,22 +83,34 @@ def prepare_features(
     if scale == "rows":
         min_std = min_std or 0.0
         max_missing = MFUZZ_MAX_MISSING if max_missing is None else max_missing
-    X = table.numbers(columns)
-    if empty := [name for name in columns if not table.columns[name].n_numbers]:
+    if categories and min_std is not None:
+        raise ValueError("--scale rows and --min-std do not support categorical columns")
+    X = table.numbers(columns, categories=categories)
+    numeric = [table.columns[name] for name in columns if name not in categories]
+    empty = [column.name for column in numeric if not column.n_numbers]
+    if empty and not isinstance(scale, Scaling):
         raise ValueError(f"{table.source} has no values in {listing(empty)}")
     if min_std is not None and len(columns) < 2:
         raise ValueError("--scale rows and --min-std need at least 2 columns; got 1")
 
     aside = SetAside(np.empty(0, int), np.empty(0, int), np.empty(0, bool))
     if min_std is not None or any(table.columns[c].n_numbers < table.n_rows for c in columns):
-        aside = _set_aside(X, Scaling.fit(X, columns, "none", log), min_std, max_missing)
+        logs = scale if isinstance(scale, Scaling) else Scaling.fit(X, columns, "none", log)
+        aside = _set_aside(X, logs, min_std, max_missing)
         X = X[: len(X) - len(aside.positions)]
     notes = _row_notes(aside, min_std, max_missing)
     if not len(X):
         raise ValueError(f"no row is left to cluster. {' '.join(notes)}")
-    scaling = Scaling.fit(X, columns, scale, log)
-    notes += _column_notes([table.columns[name] for name in columns], scaling)
-    return Features(scaling.apply(X, out=X), scaling, aside, min_std, max_missing, notes)
+    if isinstance(scale, Scaling):
+        scaling = scale
+    else:
+        scaling = Scaling.fit(X, columns, scale, log)
+        for position in map(list(columns).index, categories):
+            scaling.offset[position], scaling.divisor[position] = 0.0, 1.0
+        notes += _column_notes(numeric, scaling)
+    return Features(
+        scaling.apply(X, out=X), scaling, aside, min_std, max_missing, notes, categories
+    )
 
 
 def _set_aside(

@@ -1,7 +1,7 @@
 """Which columns are measurements, and why the others are only carried along."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +30,11 @@ _CLASS = re.compile(
     r"(.* )?(label|class|target|category|group|cluster|species|type|segment|sex|gender|cultivar"
     r"|variety|outcome)s?(?<!classes)|.*(类别|类型|标签|分类|组别|分组|种类|品种|性别|班级)|类|组"
 )
+_ANSWER = re.compile(r"(.* )?(label|class|target|cluster|species|segment|outcome)|.*(类别|标签)")
 _YEAR = re.compile(r"(.* )?(year|yr)( .*)?|.*(年份|年度)|年")
 _DATE_TEXT = re.compile(r"\s*\d{1,4}([-/.年]\d{1,2}[-/.月]|[- ][A-Za-z]{3}[- ])\d{1,4}")
 _NAMING = ("identifier", "row number", "text")
+_FEW_CATEGORIES, MAX_CATEGORIES = 50, 10_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ class Roles:
 
 
 def assign_roles(
-    table: Table, choice: ColumnChoice | None = None, reserved: Mapping[str, str] | None = None
+    table: Table,
+    choice: ColumnChoice | None = None,
+    reserved: Mapping[str, str] | None = None,
+    *,
+    needs_features: bool = True,
 ) -> Roles:
     """Divide the columns by the user's `choice`, and the rest by their names and values.
 
@@ -76,7 +82,7 @@ def assign_roles(
         if reason := given.get(name, reason):
             carried[name] = reason
     features = [name for name in chosen or table.names if name not in carried]
-    if not features:
+    if needs_features and not features:
         reasons = listing([f"{name} ({reason})" for name, reason in carried.items()])
         raise ValueError(
             f"{table.source} has no column of measurements: {reasons}. Name some with --columns, "
@@ -84,6 +90,30 @@ def assign_roles(
         )
     naming = [name for name, reason in carried.items() if reason in _NAMING]
     return Roles(features, carried, ids[0] if ids else _best_name(table, naming))
+
+
+def add_categories(
+    table: Table, roles: Roles, choice: ColumnChoice, declared: Sequence[str]
+) -> tuple[Roles, dict[str, list[str]]]:
+    """`roles` with categorical columns among the features, and the values of each.
+
+    Those are the `declared` columns, text named in --columns, and without --columns any text or
+    group code with few values, unless its name says that it is the answer.
+    """
+    categories, chosen = {}, bool(choice.columns)
+    for name, column in table.columns.items():
+        reason = roles.carried.get(name, "")
+        if name in declared or (not reason and chosen and column.n_words > column.n_numbers):
+            if (values := table.categories(name, MAX_CATEGORIES)) is None:
+                raise ValueError(f"{name!r} has more than {MAX_CATEGORIES:,} different categories")
+            categories[name] = values
+        elif reason in ("text", "class label") and not chosen:
+            most = 0 if _ANSWER.fullmatch(_words(name)) else min(_FEW_CATEGORIES, table.n_rows // 2)
+            if values := table.categories(name, most):
+                categories[name] = values
+    features = [name for name in table.names if name in categories or name in roles.features]
+    carried = {name: reason for name, reason in roles.carried.items() if name not in categories}
+    return Roles(features, carried, roles.id), categories
 
 
 def _best_name(table: Table, candidates: list[str]) -> str | None:
@@ -158,6 +188,8 @@ def _reason_by_name(column: Column) -> str | None:
         return "date"
     if not column.whole:
         return "identifier" if name in ("id", "编号") else None
+    if _YEAR.fullmatch(name) and looks_like_years(column):
+        return "year"
     if _PHONE.fullmatch(name) and np.median(np.abs(values)) >= 1e6:
         return "phone number"
     if _POSTCODE.fullmatch(name):

@@ -2,9 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter, methodcaller
+from types import MappingProxyType
 
 import numpy as np
 import polars as pl
@@ -54,6 +55,11 @@ class Batch:
             {n: pick(c) for n, c in part.items()} for part in (self.cells, self.parsed)
         )
         return Batch(rows, cells, parsed)
+
+    def words(self, name: str) -> pl.Series:
+        """One column as text, with null for a missing value."""
+        is_missing = self.numbers(name).is_nan().fill_null(False)
+        return self.cells[name].cast(pl.String).set(is_missing, None)
 
     def numbers(self, name: str) -> pl.Series:
         """One column in the form of `parsed`, whatever its type."""
@@ -205,8 +211,16 @@ class Table:
         advice = f"Did you mean {close[0]!r}?" if close else f"It has {listing(self.names)}."
         return f"{self.source} has no column {name!r}. {advice}"
 
-    def numbers(self, names: Sequence[str], *, allow_missing: bool = True) -> Array:
+    def numbers(
+        self,
+        names: Sequence[str],
+        *,
+        allow_missing: bool = True,
+        categories: Mapping[str, list[str]] = MappingProxyType({}),
+    ) -> Array:
         """The columns as a new C-ordered array, with NaN for missing values.
+
+        A column in `categories` holds each cell's position among the values listed there.
 
         Returns
         -------
@@ -218,7 +232,7 @@ class Table:
         ValueError
             Naming the first cell that is a word, infinite, or missing when that is not allowed.
         """
-        columns = [self.columns[name] for name in names]
+        columns = [self.columns[name] for name in names if name not in categories]
         for column in columns:
             if column.first_word:
                 row, word = column.first_word
@@ -231,12 +245,19 @@ class Table:
                 self._refuse(column.name, np.isinf, "the value is infinite")
             if not allow_missing and column.n_numbers < self.n_rows:
                 self._refuse(column.name, np.isnan, "the value is missing, and is needed here")
-        single = all(column.single_precision for column in columns)
+        single = not categories and all(column.single_precision for column in columns)
         X = allocate((self.n_rows, len(names)), np.float32 if single else np.float64)
         start = 0
         for batch in self.batches():
             stop = start + len(batch.rows)
-            frame = pl.DataFrame({name: batch.numbers(name) for name in names})
+            frame = pl.DataFrame(
+                {
+                    name: category_codes(batch.words(name), categories[name])
+                    if name in categories
+                    else batch.numbers(name)
+                    for name in names
+                }
+            )
             X[start:stop] = frame.to_numpy(order="c")
             start = stop
         return X
@@ -261,6 +282,17 @@ class Table:
         cells = pl.concat([batch.cells[name].cast(pl.String) for batch in self.batches()])
         return cells.fill_null("").to_list()
 
+    def categories(self, name: str, most: int) -> list[str] | None:
+        """The column's distinct values, sorted, or None if there are more than `most`."""
+        found: set[str] = set()
+        for batch in self.batches():
+            found.update(
+                _as_category(batch.words(name).drop_nulls().unique()).unique().head(most + 1)
+            )
+            if len(found) > most:
+                return None
+        return sorted(found)
+
     def row_number(self, position: int) -> int:
         """The row of the file, counted from 1, that holds the data row `position`."""
         for batch in self.batches():
@@ -268,6 +300,20 @@ class Table:
                 return int(batch.rows[position])
             position -= len(batch.rows)
         raise IndexError("the position is beyond the table's end")
+
+
+def _as_category(cells: pl.Series) -> pl.Series:
+    # A column of whole numbers is written 4 or 4.0, as its file or frame has gaps or not.
+    return cells.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+
+
+def category_codes(cells: pl.Series, values: list[str]) -> pl.Series:
+    """Each cell's position in `values`: their count if it is not there, and NaN if it is null."""
+    known = _as_category(pl.Series(values, dtype=pl.String))
+    codes = _as_category(cells).replace_strict(
+        known, np.arange(len(values), dtype=float), default=len(values), return_dtype=pl.Float64
+    )
+    return codes.set(cells.is_null(), np.nan)
 
 
 def _loosely(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The tables that `sfumato cluster` writes."""
+"""The files that `sfumato cluster` and `sfumato predict` write."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,21 +6,24 @@ import numpy as np
 import polars as pl
 
 from sfumato._types import Array
+from sfumato.cli.clustering.drift import describe_training
 from sfumato.cli.clustering.job import Assigned, Clustering
 from sfumato.cli.clustering.tally import Tally
 from sfumato.io.folder import OutputFolder
+from sfumato.io.model import save
 from sfumato.io.options import TableFormat
 from sfumato.io.table import unique_names
+from sfumato.io.table_model import TableModel
 from sfumato.io.writers import beside, write_csv, write_parquet
 
 # The list of cores is sorted in memory.
 MAX_ROWS_FOR_CORES = 2_000_000
 
 
-def write_tables(
+def write_memberships(
     result: Clustering, folder: OutputFolder, format: TableFormat, say: Callable[[str], None]
 ) -> Tally:
-    """Write the memberships, the centres and the lists of rows, in one pass over the table."""
+    """Write the memberships and the lists of rows, in one pass over the table."""
     table, roles, aside = result.data.table, result.data.roles, result.data.features.set_aside
     tally, cores, left_out = Tally(result), [], []
     wants_cores = result.settings.core is not None or result.settings.scale == "rows"
@@ -43,13 +46,12 @@ def write_tables(
                 cores.append(listed(part, in_core, cluster=part.labels, membership=part.largest))
             if not part.clustered.all():
                 left_out.append(listed(part, ~part.clustered, n_missing=part.n_missing))
-            yield beside(table.cells_of(part.batch, list(roles.carried)), _results(part))
+            yield beside(table.cells_of(part.batch, list(roles.carried)), _results(result, part))
 
     if format == "parquet":
         write_parquet(folder.file("memberships.parquet"), memberships())
     else:
         write_csv(folder.file("memberships.csv"), memberships(), ascii=ascii)
-    write_csv(folder.file("centers.csv"), _centers(result))
     if cores:
         ranked = pl.concat(cores).sort(
             "cluster", "membership", "row", descending=[False, True, False]
@@ -62,11 +64,29 @@ def write_tables(
     return tally
 
 
-def _results(part: Assigned) -> pl.DataFrame:
+def write_model(result: Clustering, folder: OutputFolder) -> None:
+    """Write centers.csv and model.json."""
+    write_csv(folder.file("centers.csv"), _centers(result))
+    features = result.data.features
+    limits = features.min_std, features.max_missing
+    model = TableModel(
+        result.model,
+        features.scaling,
+        dict(features.categories),
+        *limits,
+        describe_training(result),
+    )
+    save(model, folder.file("model.json"))
+
+
+def _results(result: Clustering, part: Assigned) -> pl.DataFrame:
+    labels = pl.Series(part.labels)
+    if hasattr(result.model, "classes_"):
+        labels = pl.Series(result.cluster_names).gather(labels.set(labels < 0, None))
     columns = np.ascontiguousarray(part.memberships.T)
     return pl.DataFrame(
         {
-            "cluster": part.labels,
+            "cluster": labels,
             **{f"membership_{k}": column for k, column in enumerate(columns)},
             "distance": part.distance,
             "n_missing": part.n_missing,
@@ -76,7 +96,9 @@ def _results(part: Assigned) -> pl.DataFrame:
 
 
 def _centers(result: Clustering) -> pl.DataFrame:
-    centers = result.centers
+    centers = result.named_centers
     features = [f"{n}_input" if n == "cluster" else n for n in result.data.roles.features]
     names = unique_names(["cluster", *features])
-    return pl.DataFrame(dict(zip(names, [np.arange(len(centers)), *centers.T], strict=True)))
+    return pl.DataFrame(
+        dict(zip(names, [np.arange(len(centers)), *zip(*centers, strict=True)], strict=True))
+    )

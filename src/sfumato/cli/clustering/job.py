@@ -1,6 +1,6 @@
 """From a table to a fitted model, and from that to each row's memberships."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,29 +9,17 @@ from typing import Any
 import numpy as np
 
 from sfumato._types import Array
+from sfumato.cli.clustering.methods import build_estimator, fit_estimator
+from sfumato.cli.clustering.settings import Settings
 from sfumato.io.features import Features, prepare_features
-from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
+from sfumato.io.options import ColumnChoice, ReadOptions
 from sfumato.io.reader import read_table
-from sfumato.io.roles import Roles, assign_roles
-from sfumato.io.table import Batch, Table
+from sfumato.io.roles import Roles, add_categories, assign_roles
+from sfumato.io.scaling import row_blocks
+from sfumato.io.table import Batch, Table, listing
 
 MAX_CLASSES = 1000
 _MEMBERSHIPS_AT_A_TIME = 2_000_000
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What the user asked for. The names are those of the options."""
-
-    n_clusters: int
-    m: float | str
-    scale: ScaleMethod
-    log: Sequence[str]
-    min_std: float | None
-    max_missing: float | None
-    core: float | None
-    truth: str | None
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,8 @@ class Assigned:
     Attributes
     ----------
     clustered : ndarray of shape (n,)
-        False for a row that was set aside. Its label is -1, and its other results are NaN.
+        False for a row that was set aside. Its label is -1, as for noise, and its other results
+        are NaN.
     labels, distance, n_missing : ndarray of shape (n,)
         `distance` is to the nearest centre, in scaled units.
     memberships : ndarray of shape (n, c)
@@ -77,16 +66,52 @@ class Clustering:
     data: Data
     settings: Settings
     model: Any
+    selection: Any = None  # a `selection.Selection`, if the number of clusters was chosen
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return len(self.model.get_feature_names_out())
+
+    @property
+    def cluster_names(self) -> list[Any]:
+        """The clusters' numbers, or a classifier's classes."""
+        return list(np.asarray(getattr(self.model, "classes_", range(self.n_clusters))).tolist())
+
+    @cached_property
+    def structure(self) -> Any:
+        """A `validity.Structure`, or None for one cluster."""
+        from sfumato.validity import structure
+
+        return structure(self.model, self.data.features.X) if self.n_clusters > 1 else None
+
+    @cached_property
+    def scores(self) -> Any:
+        """`validity.Scores`."""
+        from sfumato.validity import scores
+
+        return scores(self.model, self.data.features.X)
 
     @property
     def centers(self) -> Array:
-        """The centres in the input's units, of shape (c, d)."""
+        """The centres in the input's units, of shape (c, d). A category is its position."""
         return self.data.features.scaling.invert(self.model.cluster_centers_)
+
+    @property
+    def named_centers(self) -> list[list[float | str]]:
+        """`centers`, with each category as its text."""
+        columns, categories = self.data.roles.features, self.data.features.categories
+        return [
+            [
+                categories[name][int(value)] if name in categories else value
+                for name, value in zip(columns, center, strict=True)
+            ]
+            for center in self.centers.tolist()
+        ]
 
     def assigned(self) -> Iterator[Assigned]:
         """Yield the results of every row of the table, in order and in bounded memory."""
         X, aside = self.data.features.X, self.data.features.set_aside
-        step = max(_MEMBERSHIPS_AT_A_TIME // len(self.model.cluster_centers_), 1)
+        step = max(_MEMBERSHIPS_AT_A_TIME // self.n_clusters, 1)
         start = 0
         for whole in self.data.table.batches():
             for batch in whole.split(step):
@@ -99,11 +124,13 @@ class Clustering:
                 start = stop
 
     def _assign(self, batch: Batch, rows: Array, clustered: Array, gaps_aside: Array) -> Assigned:
-        memberships = distances = np.empty((0, len(self.model.cluster_centers_)), rows.dtype)
+        memberships = np.empty((0, self.n_clusters), rows.dtype)
+        labels, distance = np.empty(0, np.intp), np.empty(0, rows.dtype)
         if len(rows):
-            memberships, distances = self.model.transform(rows), self.model.distances(rows)
-        labels = memberships.argmax(axis=1)
-        distance = np.take_along_axis(distances, distances.argmin(axis=1)[:, None], axis=1)[:, 0]
+            memberships, labels = self.model.transform(rows), self.model.predict(rows)
+            distance = nearest_distances(self.model, rows)
+        if hasattr(self.model, "classes_"):
+            labels = memberships.argmax(axis=1)
         gaps = np.isnan(rows)
         n_missing = gaps.sum(axis=1) if gaps.any() else np.zeros(len(rows), int)
 
@@ -124,7 +151,23 @@ class Clustering:
         )
 
 
-def load_data(path: Path, reading: ReadOptions, choice: ColumnChoice, settings: Settings) -> Data:
+def nearest_distances(model: Any, rows: Array) -> Array:
+    """In the model's own metric, or else Euclidean."""
+    if hasattr(model, "distances"):
+        return np.asarray(model.distances(rows).min(axis=1))
+    from scipy.spatial.distance import cdist
+
+    centers = model.prototypes_ if hasattr(model, "classes_") else model.cluster_centers_
+    return np.asarray(cdist(rows, centers).min(axis=1))
+
+
+def load_data(
+    path: Path,
+    reading: ReadOptions,
+    choice: ColumnChoice,
+    settings: Settings,
+    with_categories: bool,
+) -> Data:
     known = [] if settings.truth is None else [settings.truth]
     table = read_table(path, reading, verbatim=[*choice.id, *choice.exclude, *known])
     known = table.resolve(known, "--truth")
@@ -133,7 +176,14 @@ def load_data(path: Path, reading: ReadOptions, choice: ColumnChoice, settings: 
     for name in known:
         if next(table.batches()).cells[name].n_unique() > MAX_CLASSES:
             raise ValueError(f"--truth: {name!r} has more than {MAX_CLASSES:,} different classes")
-    roles = assign_roles(table, choice, dict.fromkeys(known, "known classes"))
+    reserved = dict.fromkeys(known, "known classes")
+    roles = assign_roles(table, choice, reserved, needs_features=not with_categories)
+    categories: dict[str, list[str]] = {}
+    if with_categories:
+        declared = table.resolve(settings.categorical, "--categorical")
+        roles, categories = add_categories(table, roles, choice, declared)
+        if not roles.features:
+            raise ValueError(f"{table.source} has no measurements or categories; see --columns")
     features = prepare_features(
         table,
         roles.features,
@@ -141,26 +191,36 @@ def load_data(path: Path, reading: ReadOptions, choice: ColumnChoice, settings: 
         table.resolve(settings.log, "--log"),
         min_std=settings.min_std,
         max_missing=settings.max_missing,
+        categories=categories,
     )
     return Data(table, roles, features, known[0] if known else None)
 
 
-def fit(data: Data, settings: Settings, say: Callable[[str], None]) -> Clustering:
-    """Cluster `data`, telling `say` how it goes."""
-    from sfumato.cluster.cmeans import FuzzyCMeans
+def cluster_table(
+    path: Path,
+    reading: ReadOptions,
+    choice: ColumnChoice,
+    settings: Settings,
+    say: Callable[[str], None],
+) -> Clustering:
+    """Read and cluster the table, telling `say` how it goes."""
+    estimator = build_estimator(settings)
+    takes_categories = "categorical" in estimator.get_params()
+    data = load_data(path, reading, choice, settings, takes_categories)
+    if takes_categories:
+        columns = data.roles.features
+        estimator.set_params(categorical=list(map(columns.index, data.features.categories)))
+    if not estimator.__sklearn_tags__().input_tags.allow_nan:
+        _refuse_gaps(data)
+    return Clustering(data, settings, *fit_estimator(estimator, data.features.X, settings, say))
 
-    def show(step: Any) -> None:
-        say(f"Iteration {step.iteration}: objective {step.objective:.6g}, shift {step.shift:.1e}")
 
+def _refuse_gaps(data: Data) -> None:
     X = data.features.X
-    if settings.n_clusters > len(X):
-        raise ValueError(f"-c {settings.n_clusters} is more than the {len(X)} rows to cluster")
-    say("Finding a start")
-    model = FuzzyCMeans(
-        settings.n_clusters,
-        m=settings.m,
-        random_state=settings.seed,
-        store_memberships=False,
-        callback=show,
-    )
-    return Clustering(data, settings, model.fit(X))
+    if any(np.isnan(X[rows]).any() for rows in row_blocks(X)):
+        table = data.table
+        gappy = [n for n in data.roles.features if table.columns[n].n_numbers < table.n_rows]
+        raise ValueError(
+            f"this --method or --metric does not support missing values, as in {listing(gappy)}. "
+            "Set such rows aside with --max-missing 0, or use the default method and metric"
+        )

@@ -1,15 +1,20 @@
 """What summary.json holds, and the same in words."""
 
+import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sfumato.cli.clustering.files import MAX_ROWS_FOR_CORES
 from sfumato.cli.clustering.job import Clustering
+from sfumato.cli.clustering.settings import Settings
 from sfumato.cli.clustering.tally import Tally
 from sfumato.cli.console import Grid, table_lines, table_summary
 from sfumato.io.features import counted
+from sfumato.io.options import ColumnChoice, ReadOptions
 from sfumato.io.table import listing
 
 _SHOWN_FEATURES, _SHOWN_CLUSTERS = 6, 30
@@ -22,7 +27,7 @@ _SCALINGS = {
 }
 
 
-def summarize(result: Clustering, tally: Tally) -> dict[str, Any]:
+def summarize(result: Clustering, tally: Tally, command: str) -> dict[str, Any]:
     data, model, features = result.data, result.model, result.data.features
     summary = table_summary(data.table, data.roles) | {
         "n_clustered": len(features.X),
@@ -32,8 +37,12 @@ def summarize(result: Clustering, tally: Tally) -> dict[str, Any]:
         "min_std": features.min_std,
         "max_missing": features.max_missing,
         "seed": result.settings.seed,
+        "method": result.settings.method,
+        "metric": result.settings.metric,
+        "command": command,
+        "finding": _finding(result),
         "n_clusters": len(tally.sizes),
-        "m": model.m_,
+        "m": getattr(model, "m_", None),
         "objective": model.objective_,
         "n_iter": model.n_iter_,
         "converged": model.converged_,
@@ -41,16 +50,58 @@ def summarize(result: Clustering, tally: Tally) -> dict[str, Any]:
         "sizes": tally.sizes,
         "core_sizes": tally.core_sizes,
         "mean_memberships": tally.membership_sums / np.where(tally.sizes, tally.sizes, np.nan),
-        "centers": result.centers,
+        "n_noise": tally.n_noise,
+        "noise_distance": getattr(model, "noise_distance_", None),
+        "centers": result.named_centers,
+        "structure": None if result.structure is None else asdict(result.structure),
+        "indices": result.scores,
+        "indices_sampled": result.scores.sampled,
     }
+    if selection := result.selection:
+        kept = ("index", "m", "flat", "at_edge", "sample_size", "scores")
+        summary["selection"] = {name: getattr(selection, name) for name in kept}
     if data.truth is not None:
         summary["truth"] = tally.agreement()
     return summary | {"notes": [*data.table.notes, *features.notes, *_notes(result, tally)]}
 
 
+def repeat_command(
+    path: Path, reading: ReadOptions, choice: ColumnChoice, settings: Settings
+) -> str:
+    """The command that gives this result again, from the table's own folder."""
+    words = ["sfumato", "cluster", path.name]
+    if counts := settings.counts:
+        words += ["-c", f"{counts[0]}..{counts[-1]}" if len(counts) > 1 else str(counts[0])]
+    for group in (settings, choice, reading):
+        for option in fields(group):
+            value = getattr(group, option.name)
+            if option.name in ("counts", "scheduler") or value == option.default:
+                continue
+            flag = "-m" if option.name == "m" else f"--{option.name.replace('_', '-')}"
+            for entry in value if isinstance(value, list | tuple) else [value]:
+                words += [flag, str(entry)]
+    return shlex.join(words)
+
+
+def _finding(result: Clustering) -> str:
+    rows = counted(len(result.data.features.X), "row")
+    if result.structure is None:
+        return f"The {rows} were kept together as one cluster."
+    if result.structure.clear:
+        return f"The {rows} show clear structure, described here by {result.n_clusters} clusters."
+    return (
+        f"The {rows} show no clear structure: these {result.n_clusters} clusters divide them "
+        "about as well as they would divide data without any."
+    )
+
+
 def _notes(result: Clustering, tally: Tally) -> Iterator[str]:
     settings, sizes = result.settings, tally.sizes
-    if settings.m == "auto" and result.model.m_ < 2:
+    if years := [name for name, reason in result.data.roles.carried.items() if reason == "year"]:
+        yield f"Left out {listing(years)}, as a year is a date. To cluster on it, use --columns."
+    if result.selection:
+        yield from result.selection.notes
+    if getattr(result.model, "m", None) == "auto" and result.model.m_ < 2:
         yield f"Lowered m from 2 to {result.model.m_:.3g}, because centres merged; -m sets it."
     tiny = np.flatnonzero(sizes < min(0.02 * sizes.sum(), sizes.mean() / 10))
     if len(tiny):
@@ -68,12 +119,16 @@ def describe(summary: Mapping[str, Any]) -> Iterator[str | Grid]:
     yield from table_lines(summary)
     logs = f"logarithms of {', '.join(summary['log'])}, then " if summary["log"] else ""
     yield f"Scaling: {logs}{_SCALINGS[summary['scale']]}"
+    fuzzifier = "" if summary["m"] is None else f" with m = {summary['m']:.4g}"
     ending = "converged after" if summary["converged"] else "had not converged after"
     yield (
-        f"\nFound {counted(summary['n_clusters'], 'cluster')} in "
-        f"{counted(summary['n_clustered'], 'row')} with m = {summary['m']:.4g}. The fit {ending} "
+        f"Method: {summary['method']}{fuzzifier}. The fit {ending} "
         f"{counted(summary['n_iter'], 'iteration')}, at an objective of {summary['objective']:.6g}."
     )
+    if selection := summary.get("selection"):
+        counts = f"{min(selection['scores'])} to {max(selection['scores'])}"
+        yield f"Number of clusters: {summary['n_clusters']} is the best from {counts}; -c sets it."
+    yield f"\n{summary['finding']}"
     shown = summary["columns"] if len(summary["columns"]) <= _SHOWN_FEATURES else []
     figures = (summary[key] for key in ("sizes", "core_sizes", "mean_memberships", "centers"))
     rows = [
@@ -84,6 +139,8 @@ def describe(summary: Mapping[str, Any]) -> Iterator[str | Grid]:
     yield Grid(header, rows[:_SHOWN_CLUSTERS])
     if len(rows) > _SHOWN_CLUSTERS:
         yield f"The other {len(rows) - _SHOWN_CLUSTERS} are in summary.json."
+    if summary["n_noise"]:
+        yield f"In no cluster (-1): {counted(summary['n_noise'], 'row')}."
     if truth := summary.get("truth"):
         yield (
             f"Against {truth['column']}: {truth['matched']:,} of {truth['n_rows']:,} rows match, "

@@ -21,19 +21,23 @@ class Tally:
         A row is in its cluster's core if its membership is above this.
     sizes, core_sizes, membership_sums : ndarray of shape (c,)
         Over the rows whose largest membership is in that cluster.
+    n_noise : int
+        Rows that were clustered, but belong to no cluster.
     """
 
     def __init__(self, result: Clustering) -> None:
-        c = len(result.model.cluster_centers_)
+        c = result.n_clusters
         self.core = DEFAULT_CORE if result.settings.core is None else result.settings.core
         self.sizes, self.core_sizes = np.zeros(c, int), np.zeros(c, int)
         self.membership_sums = np.zeros(c)
+        self.n_noise = 0
         self._truth = result.data.truth
         self._pairs: Counter[tuple[str, int]] = Counter()
 
     def add(self, part: Assigned) -> None:
         c, placed = len(self.sizes), part.labels >= 0
         labels, largest = part.labels[placed], part.largest[placed]
+        self.n_noise += int(part.clustered.sum() - placed.sum())
         self.sizes += np.bincount(labels, minlength=c)
         self.core_sizes += np.bincount(labels[largest > self.core], minlength=c)
         self.membership_sums += np.bincount(labels, largest, minlength=c)

@@ -4,24 +4,40 @@ from typing import Annotated
 
 from typer import Option
 
+from sfumato.cli.clustering.settings import Settings, parse_counts, parse_number
 from sfumato.cli.console import progress, show_summary, write_summary
 from sfumato.cli.options import COLUMNS, Format, Log, Output, Scale, Seed, TablePath, text_option
+from sfumato.cluster.catalog import METHODS
 from sfumato.io.options import ColumnChoice, ReadOptions
 
-_ROWS = "Rows (as in Mfuzz)"
+_METHOD, _ROWS, _WHERE = "Method", "Rows (as in Mfuzz)", "Where to run"
 
 
 def command(
     table: TablePath,
     clusters: Annotated[
-        int, Option("--clusters", "-c", min=1, metavar="N", help="Number of clusters.")
-    ],
+        str | None,
+        text_option(_METHOD, "N", "A count, or a range as 2..8; else 2..11.", "--clusters", "-c"),
+    ] = None,
     fuzzifier: Annotated[
-        str, Option("--fuzzifier", "-m", metavar="M", help="A number from 1, auto or mfuzz.")
+        str, text_option(_METHOD, "M", "A number from 1, auto or mfuzz.", "--fuzzifier", "-m")
     ] = "auto",
+    method: Annotated[str, text_option(_METHOD, "NAME", f"{', '.join(METHODS)}.")] = "fcm",
+    metric: Annotated[
+        str, text_option(_METHOD, "NAME", "euclidean, manhattan, cosine or mahalanobis.")
+    ] = "euclidean",
+    noise: Annotated[
+        str | None, text_option(_METHOD, "DISTANCE", "Rows farther off are noise; or auto.")
+    ] = None,
+    vigilance: Annotated[
+        float | None, text_option(_METHOD, "LEVEL", "For art: higher gives more clusters.")
+    ] = None,
     seed: Seed = 0,
     scale: Scale = "standard",
     log: Log = None,
+    categorical: Annotated[
+        list[str] | None, text_option(COLUMNS, "LIST", "For prototypes: these are categories too.")
+    ] = None,
     truth: Annotated[
         str | None, text_option(COLUMNS, "COLUMN", "Known classes to compare with.", "--truth")
     ] = None,
@@ -35,35 +51,53 @@ def command(
     core: Annotated[
         float | None, text_option(_ROWS, "LEVEL", "List each cluster's rows above this, as 0.5.")
     ] = None,
+    device: Annotated[str, text_option(_WHERE, "NAME", "cpu or cuda.")] = "cpu",
+    scheduler: Annotated[
+        str | None, text_option(_WHERE, "ADDRESS", "Fit on this running Dask cluster.")
+    ] = None,
     format: Format = "csv",
+    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,
     output: Output,
 ) -> None:
     """Find fuzzy clusters among the rows of a table."""
-    if core is not None and not 0 <= core < 1:
-        raise ValueError(f"--core must be at least 0 and below 1; got {core:g}")
-    m = _parse_fuzzifier(fuzzifier)
+    if method not in METHODS:
+        raise ValueError(f"--method must be one of {', '.join(METHODS)}; got {method!r}")
+    settings = Settings(
+        counts=parse_counts(clusters),
+        method=method,
+        metric=metric,
+        m=parse_number("-m", fuzzifier, 1, "auto", "mfuzz"),
+        noise=None if noise is None else parse_number("--noise", noise, 0, "auto"),
+        vigilance=vigilance,
+        scale=scale,
+        log=log or (),
+        categorical=categorical or (),
+        min_std=min_std,
+        max_missing=max_missing,
+        core=core,
+        truth=truth,
+        seed=seed,
+        device=device,
+        scheduler=scheduler,
+    )
     with output.folder("cluster", table) as folder, progress() as say:
         say(f"Reading {table}")
-        from sfumato.cli.clustering.files import write_tables
-        from sfumato.cli.clustering.job import Settings, fit, load_data
-        from sfumato.cli.clustering.summary import describe, summarize
+        from sfumato.cli.clustering.files import write_memberships, write_model
+        from sfumato.cli.clustering.job import cluster_table
+        from sfumato.cli.clustering.summary import describe, repeat_command, summarize
 
-        settings = Settings(clusters, m, scale, log or (), min_std, max_missing, core, truth, seed)
-        result = fit(load_data(table, reading, choice, settings), settings, say)
-        summary = summarize(result, write_tables(result, folder, format, say))
+        result = cluster_table(table, reading, choice, settings, say)
+        tally = write_memberships(result, folder, format, say)
+        write_model(result, folder)
+        say("Checking the clusters")
+        summary = summarize(result, tally, repeat_command(table, reading, choice, settings))
+        if not no_report:
+            say("Writing the report")
+            from sfumato.cli.clustering import page
+
+            page.write(result, summary, folder)
         write_summary(folder, summary)
     show_summary(folder, output, describe(summary))
-
-
-def _parse_fuzzifier(text: str) -> float | str:
-    if text.lower() in ("auto", "mfuzz"):
-        return text.lower()
-    try:
-        if 1 <= float(text) < float("inf"):
-            return float(text)
-    except ValueError:
-        pass
-    raise ValueError(f"-m must be a number of at least 1, auto or mfuzz; got {text!r}")

@@ -1,0 +1,59 @@
+"""Telling when new rows are unlike those that a model was fitted to."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from sfumato._types import Array
+from sfumato.cli.clustering.job import Clustering, nearest_distances
+from sfumato.io.table import listing
+
+_SAMPLE_ROWS = 20_000
+# Rows are far beyond this multiple of the training distance, and many from this share on.
+_FAR, _MANY = 1.5, 0.1
+
+
+def _sample(X: Array) -> Array:
+    chosen = np.random.default_rng(0).choice(len(X), min(len(X), _SAMPLE_ROWS), replace=False)
+    return np.asarray(X[np.sort(chosen)])
+
+
+def describe_training(result: Clustering) -> dict[str, Any]:
+    """`TableModel.training`."""
+    rows = _sample(result.data.features.X)
+    distance = np.quantile(nearest_distances(result.model, rows), 0.99, method="higher")
+    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    ends = {"low": np.nan_to_num(low).tolist(), "high": np.nan_to_num(high).tolist()}
+    return {"distance": float(np.nan_to_num(distance)), **ends}
+
+
+def training_from_objective(model: Any) -> dict[str, Any] | None:
+    """For a model saved from Python, which may know its rows' RMS distance from their centres."""
+    is_squared = getattr(model, "metric", None) in ("euclidean", "mahalanobis")
+    if not (is_squared and hasattr(model, "cluster_weights_")):
+        return None
+    return {"distance": 2.5 * (model.objective_ / model.cluster_weights_.sum()) ** 0.5}
+
+
+def drift_notes(result: Clustering, training: Mapping[str, Any] | None) -> Iterator[str]:
+    if training is None:
+        return
+    features = result.data.features
+    rows = _sample(features.X)
+    far = float((nearest_distances(result.model, rows) > _FAR * training["distance"]).mean())
+    outside = []
+    if "low" in training:
+        low, high = np.array(training["low"]), np.array(training["high"])
+        margin = (high - low) / 10
+        shares = ((rows < low - margin) | (rows > high + margin)).mean(axis=0)
+        outside = [
+            name for name, s in zip(features.scaling.columns, shares, strict=True) if s > 0.5
+        ]
+    if far > _MANY:
+        yield (
+            f"{far:.0%} of the rows lie far beyond the training distances, so their memberships "
+            "mean little. Is a column in another unit?"
+        )
+    if outside:
+        yield f"Most values are outside the training range in {listing(outside)}. Check the unit."

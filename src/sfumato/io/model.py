@@ -1,0 +1,166 @@
+"""Saved models: JSON without pickle. docs/models.md describes the format."""
+
+import hashlib
+import json
+import math
+import os
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sfumato
+from sfumato.io.scaling import Scaling
+from sfumato.io.table_model import TableModel
+
+FORMAT, VERSION = "sfumato-model", 1
+MAX_BYTES = 1 << 30
+_DTYPES = {"bool", "object", "str", "float16", "float32", "float64"}
+_DTYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator, or a model that `load` returned, to a JSON file.
+
+    The file appears whole or not at all. It holds neither the memberships of the training rows,
+    nor a callback, nor the state of a random generator.
+    """
+    content = _describe(model)
+    content["sha256"] = _digest(content)
+    entries = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
+    text = "{\n" + ",\n".join(entries) + "\n}\n"
+    if len(text) > MAX_BYTES:
+        raise ValueError(f"The model takes {len(text):,} bytes; the limit is {MAX_BYTES:,}.")
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(prefix=".sfumato-unfinished-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        draft.write_text(text, encoding="ascii")
+        draft.replace(target)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` or ``sfumato cluster`` wrote. No code in the file is run.
+
+    Returns
+    -------
+    estimator or TableModel
+        A model from the command line is a `TableModel`, which takes rows in the units of the
+        original table, finds its columns by name and scales them.
+    """
+    file = Path(path)
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{file} is not a sfumato model: it has more than {MAX_BYTES:,} bytes.")
+    try:
+        content = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file} is not a sfumato model, or is cut short: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise ValueError(f"{file} is not a sfumato model; `sfumato cluster` writes model.json.")
+    if content.get("version") != VERSION:
+        raise ValueError(
+            f"{file} has model format version {content.get('version')!r}, and this sfumato reads "
+            f"version {VERSION}. A newer file needs a newer sfumato."
+        )
+    if content.pop("sha256", None) != _digest(content):
+        raise ValueError(f"{file} is damaged or was edited: its checksum does not match.")
+    try:
+        return _build(content)
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{file} is not a model that this sfumato can read: {error}") from None
+
+
+def _digest(content: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _estimator_class(name: str) -> Any:
+    kind = getattr(sfumato, name, None)
+    return kind if isinstance(kind, type) and hasattr(kind, "predict") else None
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _describe(model: Any) -> dict[str, Any]:
+    table = None
+    if isinstance(model, TableModel):
+        table = {
+            "scaling": model.scaling.to_dict(),
+            "categories": model.categories,
+            "min_std": model.min_std,
+            "max_missing": model.max_missing,
+            "training": model.training,
+        }
+        model = model.estimator
+    name = type(model).__name__
+    if _estimator_class(name) is not type(model):
+        raise TypeError(f"save takes a sfumato estimator that can predict, got {name}.")
+    attributes = {key: value for key, value in vars(model).items() if _is_fitted_attribute(key)}
+    if not attributes:
+        raise ValueError(f"This {name} is not fitted yet.")
+    parameters = model.get_params()
+    parameters.pop("callback", None)
+    if isinstance(parameters.get("random_state"), np.random.Generator | np.random.RandomState):
+        parameters["random_state"] = None
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": version("sfumato"),
+        "estimator": name,
+        "parameters": {key: _encode(value, key) for key, value in parameters.items()},
+        "table": table,
+        "attributes": {key: _encode(value, key) for key, value in attributes.items()},
+    }
+
+
+def _build(content: Mapping[str, Any]) -> Any:
+    kind = _estimator_class(content["estimator"])
+    if kind is None:
+        raise ValueError(f"there is no estimator {content['estimator']!r}")
+    model = kind(**{key: _decode(value) for key, value in content["parameters"].items()})
+    for key, value in content["attributes"].items():
+        if not _is_fitted_attribute(key):
+            raise ValueError(f"{key!r} is not a fitted attribute")
+        setattr(model, key, _decode(value))
+    if "device" in content["parameters"]:  # Where it was fitted says nothing of where it is now.
+        model.device = "cpu"
+    if (table := content["table"]) is None:
+        return model
+    return TableModel(model, **table | {"scaling": Scaling.from_dict(table["scaling"])})
+
+
+def _encode(value: Any, name: str) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple | range):
+        return [_encode(entry, name) for entry in value]
+    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+    if array.ndim == 0 or dtype not in _DTYPES:
+        raise TypeError(
+            f"A model file holds numbers and text, but {name} has a {type(value).__name__}."
+        )
+    values = array.ravel().tolist()
+    if dtype == "object" or (array.dtype.kind == "f" and not np.isfinite(array).all()):
+        values = _encode(values, name)
+    return {"dtype": dtype, "shape": list(array.shape), "values": values}
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decode(entry) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    if "float" in value:
+        return float(value["float"])
+    if value["dtype"] not in _DTYPES:
+        raise ValueError(f"there are no arrays of {value['dtype']!r}")
+    return np.array(_decode(value["values"]), value["dtype"]).reshape(value["shape"])
