@@ -1,0 +1,63 @@
+site_name: sfumato
+site_description: Fast fuzzy clustering and fuzzy pattern recognition
+theme:
+  name: readthedocs
+  highlightjs: false
+use_directory_urls: false
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warnings: false
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            filters: ["!^_"]
+nav:
+  - index.md
+  - Clustering:
+      - choosing.md
+      - methods/cmeans.md
+      - methods/covariance.md
+      - methods/possibilistic.md
+      - methods/kernel.md
+      - methods/relational.md
+      - methods/medoids.md
+      - methods/prototypes.md
+      - methods/kohonen.md
+      - methods/art.md
+      - validity.md
+  - Sets and relations:
+      - sets.md
+      - recognition.md
+      - relations.md
+      - dynamic-clustering.md
+  - Applications:
+      - images.md
+      - documents.md
+      - faces.md
+  - Files and commands:
+      - command-line.md
+      - tables.md
+      - reports.md
+      - models.md
+      - scale.md
+  - Reference:
+      - migrating.md
+      - benchmarks.md
+      - architecture.md
+      - api.md
+      - glossary.md
