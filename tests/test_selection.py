@@ -99,9 +99,9 @@ def test_a_small_distant_cluster_in_large_sorted_data(tmp_path):
 
 def test_large_data_with_few_distinct_rows():
     X = np.repeat([[0.0, 0], [0, 1], [9, 0], [9, 1], [9, 8], [8, 8]], 5000, axis=0)
-    found = select(X, range(2, 5))
-    assert found.n_clusters == 3
-    assert validity.structure(found.estimator, X).observed > 0.98
+    found = select(X)
+    assert (found.n_clusters, min(found.skipped)) == (6, 7)
+    assert validity.structure(FuzzyCMeans(3, random_state=0).fit(X), X).observed > 0.98
 
 
 def test_weights_count_as_rows():

@@ -19,7 +19,7 @@ def _axes(points: Array) -> tuple[Array, Array]:
     """The deviations along the principal axes that have any, and those axes as rows."""
     centred = points - points.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
-    kept = np.flatnonzero(variances > 1e-12 * variances[-1])[::-1]
+    kept = np.flatnonzero(variances > 1e-12 * variances[-1])[::-1][: len(points) - 1]
     return np.sqrt(variances[kept]), axes.T[kept]
 
 
@@ -77,13 +77,6 @@ def skewed_cloud(points: Array) -> Null:
     return draw
 
 
-def unrelated_categories(rows: Array, n_numbers: int) -> Null:
-    """For standardised numbers followed by category codes. Any one category is a gap by itself."""
-    numbers, codes = np.nan_to_num(rows[:, :n_numbers]), rows[:, n_numbers:]
-    cloud: Null = skewed_cloud(numbers) if np.ptp(numbers, axis=0).any() else lambda rng: numbers
-    return lambda rng: np.hstack([cloud(rng), rng.permuted(codes, axis=0)])
-
-
 def _on_sphere(points: Array, radius: float) -> Array:
     lengths = np.linalg.norm(points, axis=1, keepdims=True)
     return np.asarray(points * (radius / np.where(lengths > 0, lengths, 1)))
@@ -137,3 +130,18 @@ def for_points(points: Array) -> dict[str, Null]:
     if points.shape[1] > 1 and np.ptp(lengths) < 1e-6 * lengths[0]:
         nulls["one cloud of directions"] = spherical_cloud(points)
     return nulls
+
+
+def for_categories(
+    rows: Array, n_numbers: int, to_points: Callable[[Array], Array]
+) -> dict[str, Null]:
+    """For standardised numbers followed by category codes. Any one category is a gap by itself."""
+    numbers, codes = np.nan_to_num(rows[:, :n_numbers]), rows[:, n_numbers:]
+
+    def beside(cloud: Null) -> Null:
+        return lambda rng: to_points(np.hstack([cloud(rng), rng.permuted(codes, axis=0)]))
+
+    if not np.ptp(numbers, axis=0).any():
+        return {"unrelated categories": beside(lambda rng: numbers)}
+    clouds = for_points(numbers).items()
+    return {f"unrelated categories and {name}": beside(cloud) for name, cloud in clouds}

@@ -11,7 +11,7 @@ from sfumato._types import Array
 from sfumato.validity._partition import Partition, Sample
 
 MOST_ROWS = 8192
-_MOST_FEATURES, _COMPONENTS = 50, 24
+MOST_FEATURES, _COMPONENTS = 50, 24
 
 
 def coordinates(space: Space, rows: Any) -> Any:
@@ -42,12 +42,12 @@ def dense_points(partition: Partition, sample: Sample) -> Array:
         values, vectors = np.linalg.eigh(products - products.mean(axis=1, keepdims=True))
         return np.asarray(vectors * np.sqrt(values.clip(0, None)))[:, -_COMPONENTS:]
     points = coordinates(partition.space, sample.rows)
-    if sparse.issparse(points) and points.shape[1] <= _MOST_FEATURES:
+    if sparse.issparse(points) and points.shape[1] <= MOST_FEATURES:
         return np.asarray(points.toarray())
     if not sparse.issparse(points):
         mean = partition.space.geometry.positions(partition.space.mean)
         points = np.where(np.isnan(points), mean, points)
-        if points.shape[1] <= _MOST_FEATURES:
+        if points.shape[1] <= MOST_FEATURES:
             return np.asarray(points)
         points -= mean
     left, lengths, _ = randomized_svd(points, _COMPONENTS, n_iter=2, random_state=0)

@@ -22,7 +22,7 @@ from sfumato.cluster.parameters import as_generator
 from sfumato.validity import _nulls, _shapes
 from sfumato.validity._models import euclidean_space, partition_of
 from sfumato.validity._partition import Partition, Sample
-from sfumato.validity._points import MOST_ROWS, dense_points, even_rows, without_gaps
+from sfumato.validity._points import MOST_FEATURES, MOST_ROWS, dense_points, even_rows, without_gaps
 
 _MATRIX_ROWS = 1000
 # A lead must be this unlikely by chance, and this share of the way to 0 or 1, whichever is nearer.
@@ -112,16 +112,18 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
     even = points[rows].astype(np.float64)
     if not np.ptp(even, axis=0).any():  # Nearly all rows are equal.
         even = points
-    nulls = (_nulls.for_profiles if are_profiles else _nulls.for_points)(even)
     if isinstance(ruler := partition.ruler, Mixed) and len(ruler.sizes):
-        coded = _nulls.unrelated_categories(sample.rows[rows], ruler.n_numbers)
-        nulls["unrelated categories"] = lambda rng: dense_points(
-            partition, sample._replace(rows=coded(rng))
+        nulls = _nulls.for_categories(
+            sample.rows[rows],
+            ruler.n_numbers,
+            lambda coded: dense_points(partition, sample._replace(rows=coded)),
         )
+    else:
+        nulls = (_nulls.for_profiles if are_profiles else _nulls.for_points)(even)
     split = partial(_best_split, partition, n_clusters, rng)
     observed = _explained(points, sample)
     found = _compare("explained variance", observed, lambda X: split(X)[0], nulls, sample, rng)
-    if found.clear or not (hasattr(model, "covariances_") or hasattr(model, "kernel")):
+    if found.clear or not _finds_shapes(model, partition, len(rows)):
         return found
     by_shape = _by_shape(model, partition, lambda X: split(X)[1], rng)
     return by_shape if by_shape.clear else found
@@ -179,6 +181,14 @@ def _compare(
         figures = observed, mean, deviation, needed
         outcomes.append(Structure(clear, measure, *figures, reference, sample.size))
     return max(outcomes, key=lambda outcome: (not outcome.clear, outcome.expected))
+
+
+def _finds_shapes(model: Any, partition: Partition, n_rows: int) -> bool:
+    if not hasattr(model, "covariances_"):
+        return hasattr(model, "kernel")
+    # With few rows for each feature, any split has covariances that fit it.
+    n_features = partition.source.n_features
+    return n_features <= MOST_FEATURES and n_rows > 2 * partition.n_clusters * n_features
 
 
 def _by_shape(
