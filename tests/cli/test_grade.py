@@ -66,6 +66,9 @@ def test_rows_keep_their_names_and_unused_columns(grade):
         "indicator,1,2,3,4\noxygen,7.5,6,5,3\npermanganate,2,4,6,10\nammonia,0.15,0.5,1,1.5\n",
         "level,oxygen,permanganate,ammonia\n1,7.5,2,0.15\n2,6,4,0.5\n3,5,6,1\n4,3,10,1.5\n",
         STANDARDS.replace("I,7.5,2,0.15", "I,≥7.5,≤2,≤0.15"),
+        "grade,score,oxygen,permanganate,ammonia\n"
+        "I,90-100,7.5,2,0.15\nII,75-90,6,4,0.5\nIII,60-75,5,6,1\nIV,0-60,3,10,1.5\n",
+        WITH_SIGNS.replace("\n", ",2002-06-01\n").replace("2002-06-01", "since", 1),
         STANDARDS.replace(",", ";").replace(".", ","),
     ],
 )
@@ -126,8 +129,25 @@ def test_both_tables_in_one_workbook(cli):
         (["--weights", "oxygen=1,ammonia=1"], {}, "'permanganate' is in the indicators"),
         ([], {"standards": STANDARDS.replace("6,4", "4,4")}, "'oxygen' must either rise or fall"),
         ([], {"standards": WITH_SIGNS.replace("≤4", "2~4")}, "row 3, column 'II': '2~4'"),
-        ([], {"standards": BY_INDICATOR + "4,lead,mg/L,1,2,3,4\n"}, "has 'lead', but sites.csv"),
-        ([], {"samples": SITES.replace("0.1", "<0.1")}, "row 3, column 'ammonia': '<0.1'"),
+        (
+            [],
+            {"standards": BY_INDICATOR + "4,lead,mg/L,1,2,3,4\n"},
+            "has 'lead (mg/L)', but sites.csv",
+        ),
+        ([], {"samples": SITES.replace("0.1", "<0.2")}, "row 3, column 'ammonia': '<0.2' may lie"),
+        ([], {"samples": SITES.replace("0.1", "trace")}, "row 3, column 'ammonia': 'trace'"),
+        (
+            [],
+            {"standards": "x,I,II,III\noxygen,>7,6~7,<6\nammonia,<1,1-2,>2\n"},
+            "column 'II': '6~7'",
+        ),
+        ([], {"standards": "x,I,II,III\noxygen,7,none,5\nammonia,1,≤2,3\n"}, "column 'II': 'none'"),
+        ([], {"samples": SITES.replace("ammonia", "ammonia (total)")}, "has 'ammonia', but"),
+        (
+            [],
+            {"standards": BY_INDICATOR, "samples": SITES.replace("ammonia", "ammonia (µg/L)")},
+            "has 'Ammonia (mg/L)', but",
+        ),
         ([], {"samples": SITES.replace("5.5", "")}, "row 2, column 'oxygen'"),
     ],
 )
@@ -136,3 +156,24 @@ def test_bad_input_is_named_and_leaves_nothing(grade, options, files, message):
     assert outcome.status == 2
     assert message in outcome.stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "standards", [STANDARDS, BY_INDICATOR, WITH_SIGNS.replace("oxygen", "oxygen(mg/L)")]
+)
+def test_a_unit_may_follow_a_name(grade, standards):
+    samples = SITES.replace("ammonia", "ammonia（mg/L）").replace("oxygen", "oxygen [mg/l]")
+    grade("--weights", "oxygen=3,permanganate=2,ammonia=5", standards=standards, samples=samples)
+    assert memberships(results()[0]) == WEIR
+
+
+@pytest.mark.parametrize("cell", ["<0.025", "＜ 0.15", "0.025L"])
+def test_a_result_below_the_detection_limit_has_the_best_grade(grade, cell):
+    standards = STANDARDS + "weight,0.03,0.02,0.05\n"
+    grade(standards=standards, samples=SITES.replace("0.1", cell))
+    assert [memberships(row) for row in results()] == [WEIR, [0.95, 0.05, 0, 0]]
+
+
+def test_one_workbook_needs_the_names_of_its_sheets(cli):
+    openpyxl.Workbook().save("river.xlsx")
+    assert "--standards-sheet and --sheet" in cli("grade", "river.xlsx", "river.xlsx").stderr

@@ -118,3 +118,15 @@ def test_a_value_midway_is_a_tie():
 def test_bad_input_is_named(changes, message):
     with pytest.raises(ValueError, match=message):
         grade(**{"standards": STANDARDS, "samples": SAMPLES, **changes})
+
+
+def test_weights_among_the_standards_are_not_a_grade():
+    standards = {"a": {"I": 1, "II": 2, "weight": 3}, "b": {"I": 5, "II": 4, "weight": 1}}
+    result = grade(standards, {"a": 2.5, "b": 5})
+    assert (result.classes, result.memberships.tolist()) == (["I", "II"], [[0.25, 0.75]])
+    assert grade(standards, {"a": 2.5, "b": 5}, [0, 1]).labels.tolist() == ["I"]
+
+
+def test_a_column_of_remarks_with_gaps_is_passed_over():
+    samples = pd.DataFrame({"a": [1, 2, 2], "remark": [np.nan, "after rain", 3]})
+    assert grade({"a": {"I": 1, "II": 2}}, samples).labels.tolist() == ["I", "II", "II"]

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from sfumato.recognition import max_membership, nearest, rank
+from sfumato.recognition import max_membership, nearest, principles, rank
 from sfumato.sets import MEASURES, FuzzySet, Gaussian, Triangle, closeness
 
 BUILDS = {
@@ -146,7 +146,7 @@ def test_a_table_without_rows():
         (lambda: nearest({"p": [1, 0], "q": [1]}, [1, 0]), ValueError, "equal length"),
         (lambda: nearest(FRAME.iloc[[0, 0]], DAY), ValueError, "'suitable' comes twice"),
         (lambda: nearest(PATTERNS, Gaussian(0, 1)), TypeError, "continuous"),
-        (lambda: nearest({"p": Gaussian(0, 1)}, DAY), TypeError, "Gaussian"),
+        (lambda: nearest({"p": Gaussian(0, 1)}, DAY), TypeError, r"\.on\(points\)"),
     ],
 )
 def test_bad_input_is_named(attempt, error, message):
@@ -158,3 +158,29 @@ def test_a_result_too_large_for_memory_is_refused():
     samples = np.broadcast_to(0.5, (10**11, 3))
     with pytest.raises(ValueError, match=r"GB.*batches"):
         nearest(ROWS, samples)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_the_compiled_measures_agree_with_numpys(measure, monkeypatch):
+    random = np.random.default_rng(0)
+    patterns, samples = random.random((6, 3)).round(1), random.random((301, 3)).round(1)
+    patterns[:2] = samples[:2] = [[0, 0, 0], [1, 1, 1]]
+    expected = nearest(patterns, samples, measure)
+    monkeypatch.setattr(principles, "SMALL_JOB", 0)
+    result = nearest(patterns, np.asfortranarray(samples), measure)
+    np.testing.assert_allclose(result.degrees, expected.degrees, atol=1e-12)
+    assert (result.degrees.min(), result.degrees.max()) == (0, expected.degrees.max())
+    assert result.labels.tolist() == expected.labels.tolist()
+    assert result.tied.tolist() == expected.tied.tolist()
+
+
+def test_patterns_may_have_a_column_each():
+    assert nearest(FRAME.T, DAY) == nearest(FRAME, DAY)
+
+
+def test_several_continuous_samples():
+    patterns = {"low": Gaussian(0, 1), "high": Gaussian(3, 1)}
+    samples = [Gaussian(2, 1), Triangle(0, 1, 2)]
+    result = nearest(patterns, samples)
+    assert result.labels.tolist() == ["high", "low"]
+    assert list(result) == [nearest(patterns, each) for each in samples]

@@ -56,3 +56,10 @@ def test_bad_input():
         draw(EquivalenceClustering().fit(X), ["a"])
     with pytest.raises(TypeError, match="fitted"):
         draw(EquivalenceClustering())
+
+
+def test_names_do_not_overlap_on_narrow_axes():
+    ax = Figure(figsize=(4, 3)).add_subplot()
+    model = EquivalenceClustering().fit(np.random.default_rng(0).random((50, 2)))
+    labels = plot.dynamic_clustering(model, ax=ax).get_xticklabels()
+    assert sum(label.get_fontsize() for label in labels) <= 72 * 4 * ax.get_position().width

@@ -115,3 +115,9 @@ def test_kinds_of_set_do_not_mix():
     for pair in [(Gaussian(0, 1), FuzzySet({0: 1})), (FuzzySet({0: 1}), Gaussian(0, 1))]:
         with pytest.raises(TypeError, match=r"\.on\(points\)"):
             closeness(*pair)
+
+
+def test_plain_vectors_are_matched_by_position():
+    assert closeness([0.7, 0.9, 0.2], np.array([0.8, 0.7, 0.5])) == pytest.approx(1.6 / 2.2)
+    with pytest.raises(ValueError, match="universes differ"):
+        closeness([0.7, 0.9, 0.2], [0.8, 0.7])

@@ -106,7 +106,8 @@ def test_a_set_cannot_be_changed_and_can_be_pickled():
         (lambda: FuzzySet({"a": [0.5, 0.2]}), ValueError, "one degree"),
         (lambda: FuzzySet({np.nan: 0.5}), ValueError, "Label 0"),
         (lambda: FuzzySet({}), ValueError, "at least one"),
-        (lambda: FuzzySet([0.5, 0.2]), TypeError, "for each label"),
+        (lambda: FuzzySet(0.5), TypeError, "for each label"),
+        (lambda: FuzzySet([0.5, 0.2], "abc"), ValueError, "3 labels, but there are 2"),
         (lambda: FuzzySet("0.5/a"), TypeError, "parse"),
         (lambda: FuzzySet([("a", 0), ("a", 1)]), ValueError, "'a' comes twice"),
         (lambda: FuzzySet({"z": 1}, universe="ab"), ValueError, "'z' is not in"),
@@ -121,3 +122,13 @@ def test_a_set_cannot_be_changed_and_can_be_pickled():
 def test_bad_input_is_named(attempt, error, message):
     with pytest.raises(error, match=message):
         attempt()
+
+
+def test_bare_degrees_follow_the_universe_or_their_positions():
+    assert FuzzySet([0.5, 0.2], universe=["a", "b"]).items() == [("a", 0.5), ("b", 0.2)]
+    assert FuzzySet(np.array([0.5, 0.2])).items() == [(0, 0.5), (1, 0.2)]
+
+
+def test_sets_on_equal_universes_keep_their_own_spelling_of_the_labels():
+    whole, decimal = FuzzySet({1: 0.5, 2: 1}), FuzzySet({1.0: 0.7, 2.0: 0})
+    assert (str(whole & decimal), str(decimal & whole)) == ("0.5/1 + 0/2", "0.5/1.0 + 0/2.0")

@@ -95,3 +95,15 @@ def test_junk_is_a_value_error_or_a_valid_set(text):
 def test_errors_name_the_term(text, message):
     with pytest.raises(ValueError, match=message):
         FuzzySet.parse(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["0.7/甲+0.3/乙。", "A = {0.7/甲 + 0.3/乙}", "A＝｛0.7/甲＋0.3/乙｝；"]
+)
+def test_punctuation_around_pasted_terms_is_no_part_of_a_label(text):
+    assert FuzzySet.parse(text).items() == [("甲", 0.7), ("乙", 0.3)]
+
+
+@pytest.mark.parametrize("label", ["好。", "a;", "b}"])
+def test_a_label_that_ends_in_punctuation_is_read_back(label):
+    assert FuzzySet.parse(str(FuzzySet({label: 1}))).universe == (label,)

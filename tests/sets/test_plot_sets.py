@@ -47,3 +47,11 @@ def test_bars_are_matched_by_label(ax):
 def test_kinds_of_set_do_not_mix(ax):
     with pytest.raises(TypeError, match="Gaussian, FuzzySet"):
         fuzzy_sets([Gaussian(0, 1), FuzzySet({"a": 1})], ax=ax)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_the_legend_stays_on_the_page(layout):
+    figure = Figure(layout=layout)
+    ax = fuzzy_sets({"a rather long name": Triangle(0, 1, 2)}, ax=figure.add_subplot())
+    figure.draw_without_rendering()
+    assert ax.get_legend().get_window_extent().x1 <= figure.bbox.x1

@@ -11,6 +11,7 @@ from sfumato._checks import check_level
 from sfumato._types import Array
 from sfumato.cluster.inputs import read_rows
 from sfumato.cluster.parameters import check_count
+from sfumato.relations._validate import columns_in_row_order
 from sfumato.relations.chain import Chain
 from sfumato.relations.fitting import distortion
 from sfumato.relations.hierarchy import Hierarchy
@@ -49,10 +50,11 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[
         y : ignored
         """
         self._check_parameters()
-        X = read_rows(self, X, reset=True)
+        X = self._read(X, reset=True)
         pairs = self._pairs(X)
         hierarchy = Hierarchy(self._equivalence(pairs), pairs.dtype)
-        self.hierarchy_, self.levels_ = hierarchy, hierarchy.levels
+        self.order_, self.links_, self.levels_ = hierarchy.order, hierarchy.links, hierarchy.levels
+        self.dtype_ = pairs.dtype.name
         self.class_counts_, self.linkage_ = hierarchy.class_counts, hierarchy.linkage()
         self.f_statistics_ = None if self.similarity == "precomputed" else hierarchy.f_statistics(X)
         if self.level is not None:
@@ -65,25 +67,31 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[
         self.n_clusters_ = int(self.labels_.max()) + 1
         return self
 
+    @property
+    def hierarchy_(self) -> Hierarchy:
+        """The classes at every level. It is made from arrays, which a model file can hold."""
+        check_is_fitted(self)
+        return Hierarchy(Chain(self.order_, self.links_), self.dtype_)
+
     def cut(self, level: float) -> Array:
         """Each object's class at `level`, shape (n,). Classes are numbered by first member."""
-        check_is_fitted(self)
         return self.hierarchy_.cut(level)
 
     def equivalence_matrix(self) -> Array:
         """The highest level at which each pair of objects shares a class, shape (n, n)."""
-        check_is_fitted(self)
         return self.hierarchy_.equivalence_matrix(self.n_threads)
 
     def distortion(self, X: ArrayLike) -> float:
         """The sum over i < j of (similarity - equivalence)^2, for the X that was given to `fit`."""
         check_is_fitted(self)
-        pairs, hierarchy = self._pairs(read_rows(self, X, reset=False)), self.hierarchy_
-        if pairs.n != len(hierarchy.order):
-            raise ValueError(
-                f"X must hold the {len(hierarchy.order)} objects that were fitted, got {pairs.n}"
-            )
-        return distortion(pairs, Chain(hierarchy.order, hierarchy.links), self.n_threads)
+        pairs, n = self._pairs(self._read(X, reset=False)), len(self.order_)
+        if pairs.n != n:
+            raise ValueError(f"X must hold the {n} objects that were fitted, got {pairs.n}")
+        return distortion(pairs, Chain(self.order_, self.links_), self.n_threads)
+
+    def _read(self, X: ArrayLike, *, reset: bool) -> Any:
+        is_matrix = self.similarity == "precomputed"
+        return read_rows(self, columns_in_row_order(X) if is_matrix else X, reset=reset)
 
     def _check_parameters(self) -> None:
         for name in ("n_clusters", "n_threads"):

@@ -42,6 +42,8 @@ class EquivalenceClustering(HierarchicalClustering):
     linkage_ : ndarray of shape (n - 1, 4)
         SciPy's linkage matrix, in which a height is 1 - level.
     hierarchy_ : sfumato.relations.Hierarchy
+    order_, links_, dtype_
+        The hierarchy's `order` and `links`, and the name of the degrees' type.
 
     Examples
     --------

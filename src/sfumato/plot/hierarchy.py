@@ -108,6 +108,9 @@ def _draw_axes(ax: Axes, labels: list[str], levels: Array, level: float | None) 
     ax.xaxis.tick_top()
     ax.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)
     as_written(ax.get_xticklabels())
+    points_per_leaf = 72 * ax.bbox.width / ax.figure.dpi / (len(labels) + 0.4)
+    for text in ax.get_xticklabels():
+        text.set_fontsize(min(float(text.get_fontsize()), points_per_leaf))
     if len(levels) <= _MOST_TICKS:
         legible = [levels[0]]
         for candidate in levels[1:]:

@@ -60,7 +60,10 @@ def fuzzy_sets(
         ax.axhline(level, color="0.3", linestyle="--", linewidth=1)
     ax.set(ylim=(0, 1.05), ylabel="membership")
     if isinstance(sets, Mapping):
-        legend = ax.legend(handles, list(map(str, sets)), loc="upper left", bbox_to_anchor=(1, 1))
+        # Only a layout engine makes room beside the axes; without one the legend would be cut off.
+        has_room = getattr(ax.get_figure(), "get_layout_engine", lambda: None)() is not None
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if has_room else {}
+        legend = ax.legend(handles, list(map(str, sets)), **place)
         as_written(legend.get_texts())
     return ax
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sfumato._checks import as_floats
 from sfumato._types import Array
+from sfumato.sets._axes import column_labels, row_labels
 from sfumato.sets.labelled import match_labels
 
 
@@ -33,6 +34,8 @@ class NamedTable:
 
 def is_one_row(data: Any) -> bool:
     """Whether `data` is a single set or vector, as opposed to a table of them."""
+    if isinstance(data, NamedTable):
+        return False
     if hasattr(data, "shape"):
         return len(data.shape) < 2
     if isinstance(data, Mapping):
@@ -70,18 +73,13 @@ def _is_row(value: Any) -> bool:
     return hasattr(value, "items") or (isinstance(value, Iterable) and not isinstance(value, str))
 
 
-def _given_names(index: Any) -> list[Any] | None:
-    """The labels of an axis, unless pandas merely counted."""
-    counts = index is None or (getattr(index, "start", None), getattr(index, "step", None)) == (
-        0,
-        1,
-    )
-    return None if counts else list(index)
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and value == value
 
 
 def _from_frame(frame: Any, name: str, wanted: Collection[Any] | None) -> NamedTable:
-    rows, columns = _given_names(getattr(frame, "index", None)), list(frame.columns)
-    if _given_names(frame.columns) is None:
+    rows, columns = row_labels(frame), list(frame.columns)
+    if column_labels(frame) is None:
         return NamedTable(as_floats(frame, name), rows)
     match_labels(columns, columns, name, f"the columns of {name}")
     return _from_columns({column: frame[column] for column in columns}, rows, name, wanted)
@@ -114,7 +112,8 @@ def _from_columns(
         if array.ndim != 1 or any(len(array) != len(other) for other in kept.values()):
             raise ValueError(f"The columns of {name} must be equally long lists; {column!r} is not")
         if array.dtype.kind not in "biuf":
-            if column not in (wanted or ()) and not any(isinstance(each, Real) for each in values):
+            # A stray word must not hide a column that might be matched by position.
+            if column not in wanted if wanted else not any(map(_is_number, values)):
                 if position == 0 and rows is None:
                     rows = list(values)
                     continue

@@ -1,5 +1,6 @@
 """Fuzzy comprehensive evaluation: grading samples against a table of standards."""
 
+import re
 import reprlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,10 +11,11 @@ import numpy as np
 from sfumato._checks import as_floats, entry_name, first_index
 from sfumato._types import Array
 from sfumato.recognition._tables import NamedTable, as_table, is_one_row
-from sfumato.recognition.results import Recognitions
+from sfumato.recognition.results import Recognitions, by_feature
 from sfumato.sets.labelled import label_positions, match_labels
 
 OPERATORS = ("weighted-mean", "max-min")
+_WEIGHTS_HEADING = re.compile(r"(?i)w|weight(s|ing)?|权重|权数|权值|权重系数")
 
 
 class Grading(Recognitions):
@@ -36,7 +38,7 @@ class Grading(Recognitions):
         self.indicators, self.weights, self.limits = list(indicators), weights, standards.values.T
         self._samples = samples
         evaluate = self._weighted_mean if operator == "weighted-mean" else self._max_min
-        super().__init__(grades, samples, evaluate)
+        super().__init__(grades, samples, lambda block: evaluate(by_feature(block)))
         self.memberships = self.degrees
 
     def matrix(self, sample: int) -> Array:
@@ -88,7 +90,8 @@ def grade(
     samples : frame, list of dicts, or array of shape (n, d); or one sample
         Named columns that the standards do not mention are passed over.
     weights : dict, or array of shape (d,), optional
-        How much each indicator counts; they are scaled to sum to 1. Equal by default.
+        How much each indicator counts; they are scaled to sum to 1. The default is the
+        standards' row or column named "weight" or "权重", or else equal weights.
     operator : {"weighted-mean", "max-min"}
         With R the sample's matrix: ``w @ R``, or the composition ``w o R`` scaled to sum to 1.
 
@@ -99,16 +102,16 @@ def grade(
     if operator not in OPERATORS:
         raise ValueError(f"operator must be one of {', '.join(OPERATORS)}; got {operator!r}")
     limits = as_table(standards, "standards")
-    is_single = not isinstance(samples, NamedTable) and is_one_row(samples)
     names = {*(limits.rows or ()), *(limits.columns or ())}
-    measured = as_table([samples] if is_single else samples, "samples", names)
-    limits = _with_indicators_as_columns(limits, measured)
+    measured = as_table([samples] if is_one_row(samples) else samples, "samples", names)
+    limits, listed = without_weights(_with_indicators_as_columns(limits, measured))
     measured = _select(measured, limits)
     limits = NamedTable(limits.values.astype(np.float64), limits.rows, measured.columns)
     _check_finite(limits, "standards")
     _check_finite(measured, "samples")
     _check_limits(limits)
-    return Grading(limits, measured.values, _scaled_weights(weights, limits), operator)
+    shares = _scaled_weights(listed if weights is None else weights, limits)
+    return Grading(limits, measured.values, shares, operator)
 
 
 def _with_indicators_as_columns(limits: NamedTable, samples: NamedTable) -> NamedTable:
@@ -131,6 +134,17 @@ def _with_indicators_as_columns(limits: NamedTable, samples: NamedTable) -> Name
             "Give the samples named columns."
         )
     return limits.transposed() if n_rows == samples.values.shape[1] else limits
+
+
+def without_weights(limits: NamedTable) -> tuple[NamedTable, Array | None]:
+    """Take a row of weights out of the standards, where it would pass for a grade."""
+    names = list(limits.rows or ())
+    for position, name in enumerate(names):
+        if _WEIGHTS_HEADING.fullmatch(str(name)):
+            del names[position]
+            grades = np.delete(limits.values, position, axis=0)
+            return NamedTable(grades, names, limits.columns), limits.values[position]
+    return limits, None
 
 
 def _select(samples: NamedTable, limits: NamedTable) -> NamedTable:

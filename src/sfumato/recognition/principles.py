@@ -1,7 +1,7 @@
 """The maximum membership principle, in both its forms, and the nearness principle."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from sfumato._checks import check_degrees
 from sfumato._types import Array
 from sfumato.recognition._tables import NamedTable, as_table, is_one_row
-from sfumato.recognition.results import Recognition, Recognitions, recognize
+from sfumato.recognition.results import Recognition, Recognitions, by_feature, recognize
 from sfumato.sets import ContinuousSet, FunctionSet, FuzzySet, closeness
-from sfumato.sets.continuous import Universe, check_universe, common_universe
+from sfumato.sets.continuous import Universe, check_continuous, check_universe, common_universe
 from sfumato.sets.labelled import label_positions, match_labels
 from sfumato.sets.measures import check_measure, closeness_table
+
+# Up to this many terms, NumPy has finished before a user would notice.
+SMALL_JOB = 1 << 25
 
 
 def max_membership(classes: Mapping[Any, Any], x: Any) -> Any:
@@ -38,7 +41,7 @@ def max_membership(classes: Mapping[Any, Any], x: Any) -> Any:
         raise ValueError(f"x must be one element or a list of them, got shape {degrees.shape[1:]}")
     if degrees.ndim == 1:
         return recognize(list(sets), degrees)
-    return Recognitions(list(sets), degrees.T, lambda block: block)
+    return Recognitions(list(sets), degrees.T, np.transpose)
 
 
 def rank(A: FuzzySet | Mapping[Any, float]) -> Recognition:
@@ -53,7 +56,7 @@ def rank(A: FuzzySet | Mapping[Any, float]) -> Recognition:
     -------
     Recognition
     """
-    sample = FuzzySet(A.items() if isinstance(A, FuzzySet) else A)
+    sample = A if isinstance(A, FuzzySet) else FuzzySet(A)
     return recognize(sample.universe, sample.degrees)
 
 
@@ -67,7 +70,8 @@ def nearest(
     Parameters
     ----------
     patterns : mapping from names to sets, frame, or array of shape (k, d)
-        A frame's rows are named by its index, or else by a first column of text.
+        A frame's rows are named by its index, or else by a first column of text. A table whose
+        rows bear the names of the sample's features has a column for each pattern.
     sample : set, or a table of them: frame, list of sets, or array of shape (n, d)
     measure : str, default="max-min"
         One of `sfumato.sets.MEASURES`.
@@ -79,17 +83,21 @@ def nearest(
     Recognition, or Recognitions for a table
     """
     check_measure(measure)
-    if isinstance(sample, ContinuousSet):
+    if isinstance(patterns, Mapping) and any(
+        isinstance(each, ContinuousSet) for each in (sample, *patterns.values())
+    ):
         return _nearest_continuous(_named(patterns, "patterns"), sample, measure, universe)
     if universe is not None:
         raise ValueError(f"Only continuous sets take a universe here, got {universe}")
     known = as_table(patterns, "patterns")
     if known.values.size == 0:
         raise ValueError(f"patterns must not be empty, got shape {known.values.shape}")
-    classes = list(label_positions(known.labels[0], "the names of the patterns"))
-    is_single = not isinstance(sample, NamedTable) and is_one_row(sample)
+    is_single = is_one_row(sample)
     samples = as_table([sample] if is_single else sample, "sample", known.columns or ())
-    prototypes = _in_order_of(samples, known)
+    if samples.columns and set(samples.columns) == set(known.rows or ()) != set(known.labels[1]):
+        known = known.transposed()
+    classes = list(label_positions(known.labels[0], "the names of the patterns"))
+    compare = _comparison(_in_order_of(samples, known), measure, len(samples.values))
 
     def score(block: Array) -> Array:
         try:  # Checking block by block reads the samples once, while they are in cache.
@@ -98,10 +106,20 @@ def nearest(
             labels = samples.labels[is_single:]
             check_degrees(samples.values[0] if is_single else samples.values, "sample", labels)
             block = np.clip(block, 0, 1)  # Only the rounding of float32 gets here.
-        return closeness_table(prototypes, block, measure)
+        return compare(block)
 
     result = Recognitions(classes, samples.values, score)
     return result[0] if is_single else result
+
+
+def _comparison(patterns: Array, measure: str, n_samples: int) -> Callable[[Array], Array]:
+    """From a block of samples to their closeness, with a row for each pattern."""
+    if patterns.size * n_samples <= SMALL_JOB:
+        return lambda block: closeness_table(patterns, by_feature(block), measure)
+    from sfumato._kernels.relations.tiles import between_rows
+
+    name, rows = f"{measure} closeness", np.array(patterns, order="C")
+    return lambda block: between_rows(name, rows, np.ascontiguousarray(block, np.float64))
 
 
 def _in_order_of(samples: NamedTable, patterns: NamedTable) -> Array:
@@ -118,12 +136,18 @@ def _in_order_of(samples: NamedTable, patterns: NamedTable) -> Array:
 
 
 def _nearest_continuous(
-    patterns: Mapping[Any, Any], sample: ContinuousSet, measure: str, universe: Universe
-) -> Recognition:
-    stated = [each.universe for each in patterns.values() if isinstance(each, ContinuousSet)]
+    patterns: Mapping[Any, Any], sample: Any, measure: str, universe: Universe
+) -> Recognition | Recognitions:
+    stated = [check_continuous(each).universe for each in patterns.values()]
     common = common_universe(check_universe(universe), *stated)
-    degrees = [closeness(sample, each, measure, universe=common) for each in patterns.values()]
-    return recognize(list(patterns), np.array(degrees))
+
+    def degrees(one: Any) -> list[float]:
+        return [closeness(each, one, measure, universe=common) for each in patterns.values()]
+
+    if not isinstance(sample, list | tuple):
+        return recognize(list(patterns), np.array(degrees(sample)))
+    table = np.reshape(list(map(degrees, sample)), (-1, len(patterns)))
+    return Recognitions(list(patterns), table, np.transpose)
 
 
 def _named(sets: object, name: str) -> Mapping[Any, Any]:

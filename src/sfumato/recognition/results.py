@@ -76,7 +76,7 @@ class Recognitions:
     def __init__(
         self, classes: Sequence[Any], samples: Array, score: Callable[[Array], Array]
     ) -> None:
-        """`score` takes a block of `samples`, transposed, and gives a row for each class."""
+        """`score` takes a block of the rows of `samples`, and gives a row for each class."""
         n_samples, n_features = samples.shape
         check_memory((n_samples, len(classes)), samples.dtype, "Pass the samples in batches.")
         self.classes = list(classes)
@@ -87,7 +87,7 @@ class Recognitions:
 
         def fill(block: slice) -> None:
             degrees = self.degrees.T[:, block]
-            degrees[...] = score(np.ascontiguousarray(samples[block].T, np.float64))
+            degrees[...] = score(samples[block])
             leading = leaders(degrees)
             # Unlike argmax down the columns, these run along the rows of the block.
             self.indices[block] = len(classes) - (leading * countdown).max(axis=0)
@@ -111,3 +111,8 @@ class Recognitions:
     def __repr__(self) -> str:
         labels = np.array2string(self.labels, separator=", ", threshold=12)
         return f"{type(self).__name__}(labels={labels}, ties={self.tied.sum()})"
+
+
+def by_feature(samples: Array) -> Array:
+    """A block of samples with a row for each feature, along which NumPy is fastest."""
+    return np.ascontiguousarray(samples.T, np.float64)

@@ -17,13 +17,40 @@ from sfumato._checks import (
 )
 from sfumato._types import Array
 from sfumato.relations._blocks import is_large, map_slices
+from sfumato.sets._axes import column_labels, row_labels
+from sfumato.sets.labelled import match_labels
+
+
+def columns_in_row_order(values: Any) -> Any:
+    """A frame whose columns have the labels of its rows, with both in one order."""
+    rows, columns = row_labels(values), column_labels(values)
+    if not (rows and columns):
+        return values
+    rows, columns = _spelled(rows), _spelled(columns)
+    if rows == columns or sorted(rows) != sorted(columns):
+        return values
+    return values.iloc[:, match_labels(rows, columns, "the rows", "the columns")]
+
+
+def rows_to_meet(R: Any, S: Any) -> list[int] | slice:
+    """The order in which the rows of S meet the columns of R: by label, if both have labels."""
+    # Polars names columns that were given no names, so only a frame with an index counts.
+    inner = row_labels(R) if np.ndim(R) == 1 else hasattr(R, "iloc") and column_labels(R)
+    if not (inner and (rows := row_labels(S))) or inner == rows:
+        return slice(None)
+    return match_labels(_spelled(inner), _spelled(rows), "R's columns", "S's rows")
+
+
+def _spelled(labels: list[Any]) -> list[str]:
+    """Read from a file, the label 40 is a number in the index and text in the header."""
+    return list(map(str, labels))
 
 
 def check_square(
     values: ArrayLike, name: str, labels: Sequence[Sequence[Any]] = (), n_threads: int | None = None
 ) -> tuple[Array, float]:
     """A square matrix of degrees, and the largest difference between it and its transpose."""
-    R = as_floats(values, name, labels)
+    R = as_floats(columns_in_row_order(values), name, labels)
     if R.ndim != 2 or R.shape[0] != R.shape[1] or R.size == 0:
         raise ValueError(f"{name} must be a square matrix that is not empty, got shape {R.shape}")
     if not is_large(R.size):

@@ -8,7 +8,12 @@ from numpy.typing import ArrayLike
 from sfumato._checks import as_floats, check_degrees, check_level, check_memory, reaches, slack
 from sfumato._types import Array
 from sfumato.relations._blocks import is_large, map_slices
-from sfumato.relations._validate import check_similarity, check_square
+from sfumato.relations._validate import (
+    check_similarity,
+    check_square,
+    columns_in_row_order,
+    rows_to_meet,
+)
 from sfumato.relations.chain import chain_of_matrix
 
 _OPERATORS = {"max-min": np.minimum, "max-product": np.multiply}
@@ -45,6 +50,7 @@ def compose(
     R : array-like of shape (n, k) or (k,)
     S : array-like of shape (k, m) or (k,)
         Degrees in [0, 1]. A vector is a fuzzy set and loses its axis, as in ``R @ S``.
+        Where both have labels along k (a FuzzySet, or pandas), they are matched by label.
     operator : {"max-min", "max-product"}
         "max-product" multiplies where "max-min" takes the minimum.
     n_threads : int, optional
@@ -56,6 +62,7 @@ def compose(
     """
     if operator not in _OPERATORS:
         raise ValueError(f"operator must be 'max-min' or 'max-product', got {operator!r}")
+    given = R, S
     R, S = as_floats(R, "R"), as_floats(S, "S")
     if not (R.ndim in (1, 2) and S.ndim in (1, 2) and R.shape[-1] == S.shape[0]):
         raise ValueError(
@@ -63,7 +70,7 @@ def compose(
         )
     shape, dtype = R.shape[:-1] + S.shape[1:], np.result_type(R, S)
     check_memory(shape, dtype, "Compose a block of R's rows at a time.")
-    R, S = check_degrees(R, "R"), check_degrees(S, "S")
+    R, S = check_degrees(R, "R"), check_degrees(S, "S")[rows_to_meet(*given)]
     left, right = np.atleast_2d(R), S if S.ndim == 2 else S[:, None]
     out = np.zeros((len(left), right.shape[1]), dtype)
     _raise_to_composition(out, left, right, operator, n_threads)
@@ -110,7 +117,7 @@ def transitive_closure(R: ArrayLike, *, n_threads: int | None = None) -> Array:
     -------
     ndarray of shape (n, n)
     """
-    R = as_floats(R, "R")
+    R = as_floats(columns_in_row_order(R), "R")
     check_memory(
         R.shape, R.dtype, "EquivalenceClustering holds the closure of a similarity in O(n) memory."
     )

@@ -172,7 +172,7 @@ class TablePairs:
             return dissimilarities(self._measure.dissimilarity, A, B)
         from sfumato._kernels.relations import tiles
 
-        return tiles.dissimilarities(self._measure.dissimilarity, A, B)
+        return tiles.between_rows(self._measure.dissimilarity, A, B)
 
     def _degrees(self, dissimilarity: Array, extent: Extent) -> Array:
         degrees = self._measure.degrees(dissimilarity, Scale(extent, self._unit, self._constant))

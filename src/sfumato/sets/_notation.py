@@ -13,6 +13,7 @@ _NUMBER = (
     r"[-+－＋−]?+(?:[0-9０-９]++(?:[.．][0-9０-９]*+)?+|[.．][0-9０-９]++)(?:[eE][-+]?[0-9]++)?+"
 )
 _END = rf"\s*+(?=[{_PLUS}]|\Z)"
+_STOPS = "。；;，"
 _NAME = re.compile(rf"[^{_PLUS}{_SLASH}=＝]*+[=＝]")
 _TERM = re.compile(
     rf"""\s*+(?P<degree>{_NUMBER})\s*+[{_SLASH}]\s*+
@@ -27,7 +28,10 @@ _TERM = re.compile(
 def read_terms(text: str) -> list[tuple[Hashable, float]]:
     """The label and the degree of each term, in order."""
     name = _NAME.match(text)
-    position = name.end() if name else 0
+    text = text[name.end() if name else 0 :].strip().rstrip(_STOPS).rstrip()
+    if text[:1] + text[-1:] in ("{}", "｛｝"):
+        text = text[1:-1]
+    position = 0
     terms: list[tuple[Hashable, float]] = []
     while position <= len(text):
         term = _TERM.match(text, position)
@@ -67,5 +71,9 @@ def _spelled(label: Hashable) -> str:
     if isinstance(label, Real):
         return text
     term = _TERM.fullmatch(f"1/{text}")
-    is_plain = term is not None and term["word"] == text == text.strip() and text.isprintable()
+    is_plain = (
+        term is not None
+        and term["word"] == text == text.strip().rstrip(_STOPS)
+        and text.isprintable()
+    )
     return text if is_plain else json.dumps(text, ensure_ascii=False)

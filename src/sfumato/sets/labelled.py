@@ -2,7 +2,9 @@
 
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -11,12 +13,22 @@ from sfumato._types import Array
 from sfumato.sets._base import BaseSet, check_positive
 from sfumato.sets._notation import read_terms, write_terms
 
+_NUMPY_LABEL = np.number | np.str_
+
+
+class _Positions(dict[Any, int]):
+    """Each label's position. Unlike a plain dict, it can be referred to weakly."""
+
+
+# Sets with the same labels in the same order share one, so that matching them costs nothing.
+_SHARED: WeakValueDictionary[tuple[Any, ...], _Positions] = WeakValueDictionary()
+
 
 def label_positions(labels: Iterable[Any], name: str) -> dict[Any, int]:
     """Each label's position. A label that comes twice is an error."""
     positions: dict[Any, int] = {}
     for position, label in enumerate(labels):
-        plain = label.item() if isinstance(label, np.number | np.str_) else label
+        plain = label.item() if isinstance(label, _NUMPY_LABEL) else label
         if plain != plain:
             raise ValueError(f"Label {position} of {name} is {plain}")
         if positions.setdefault(plain, position) != position:
@@ -50,8 +62,8 @@ class FuzzySet(BaseSet["FuzzySet", Any]):
 
     Parameters
     ----------
-    degrees : mapping, pandas Series, or iterable of (label, degree)
-        Each element's degree, in [0, 1].
+    degrees : mapping, pandas Series, iterable of (label, degree), or array-like of shape (n,)
+        Each element's degree, in [0, 1]. Bare degrees follow the `universe`, or else 0, 1, ...
     universe : iterable, optional
         All the elements, in order. Those that `degrees` leaves out get the degree 0.
 
@@ -63,38 +75,34 @@ class FuzzySet(BaseSet["FuzzySet", Any]):
 
     def __init__(
         self,
-        degrees: Mapping[Any, float] | Iterable[tuple[Any, float]],
+        degrees: Mapping[Any, float] | Iterable[tuple[Any, float]] | Iterable[float],
         universe: Iterable[Hashable] | None = None,
     ) -> None:
-        try:
-            pairs = degrees.items() if hasattr(degrees, "items") else degrees
-            terms = [(label, degree) for label, degree in pairs]
-        except (TypeError, ValueError):
-            raise TypeError(
-                "A FuzzySet takes a degree for each label, as in {'a': 0.7, 'b': 0.3}, and "
-                f"FuzzySet.parse takes text; got {reprlib.repr(degrees)}"
-            ) from None
-        given = label_positions((label for label, _ in terms), "the set")
-        values = check_degrees([degree for _, degree in terms], "degrees", [list(given)])
+        stated = None if universe is None else label_positions(universe, "the universe")
+        labels, entries = _labels_and_degrees(degrees, stated)
+        given = label_positions(labels, "the set")
+        values = check_degrees(entries, "degrees", [list(given)])
         if values.ndim != 1:
-            raise ValueError(f"Each label needs one degree, got {reprlib.repr(terms[0][1])}")
+            raise ValueError(f"Each label needs one degree, got {reprlib.repr(entries[0])}")
         if values.dtype == np.float32:
             # Widened directly, 0.7 would become 0.69999999 and fall out of the cut at 0.7.
             values = values.astype(str).astype(np.float64)
-        self._positions = given if universe is None else label_positions(universe, "the universe")
-        if not self._positions:
+        positions = given if stated is None else stated
+        if not positions:
             raise ValueError("A FuzzySet needs at least one element in its universe")
-        self.universe = tuple(self._positions)
+        self.universe = tuple(positions)
+        self._positions = _SHARED.setdefault(self.universe, _Positions(positions))
         self._degrees = np.zeros(len(self.universe))
-        self._degrees[[self._position(label) for label in given]] = values
+        self._degrees[slice(None) if stated is None else list(map(self._position, given))] = values
 
     @classmethod
     def parse(cls, text: str, universe: Iterable[Hashable] | None = None) -> "FuzzySet":
         """Read Zadeh's notation, such as ``"A = 0.7/a + 0.3/b"``.
 
-        Full-width signs and digits are understood, and a name before ``=`` is skipped. A label
-        that is a number becomes an int or a float, unless it stands in double quotes. Give the
-        `universe` when the text leaves out the terms of degree 0.
+        Full-width signs and digits are understood, and a name before ``=``, braces around the
+        terms and a Chinese full stop after them are skipped. A label that is a number becomes an
+        int or a float, unless it stands in double quotes. Give the `universe` when
+        the text leaves out the terms of degree 0.
         """
         if not isinstance(text, str):
             raise TypeError(f"text must be a string, got {reprlib.repr(text)}")
@@ -105,6 +113,9 @@ class FuzzySet(BaseSet["FuzzySet", Any]):
         view = self._degrees.view()
         view.flags.writeable = False
         return view
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.degrees, dtype, copy=copy)
 
     def items(self) -> list[tuple[Any, float]]:
         """The pairs of label and degree, in the order of the universe."""
@@ -174,13 +185,33 @@ class FuzzySet(BaseSet["FuzzySet", Any]):
                 f"A FuzzySet goes only with another FuzzySet, got {reprlib.repr(other)}. "
                 "A continuous set becomes one by .on(points)."
             )
-        if other.universe == self.universe:
+        if other._positions is self._positions:
             return other._degrees
-        order = match_labels(self.universe, other.universe, "the first set", "the second")
-        return other._degrees[order]
+        if other._positions.keys() != self._positions.keys():
+            match_labels(self.universe, other.universe, "the first set", "the second")
+        return other._degrees[np.fromiter(map(other._positions.get, self.universe), np.intp)]
 
     def _with(self, degrees: Array) -> "FuzzySet":
         """A set on the same universe. Its degrees need no check, and its labels no copy."""
         new = FuzzySet.__new__(FuzzySet)
         new.universe, new._positions, new._degrees = self.universe, self._positions, degrees
         return new
+
+
+def _labels_and_degrees(
+    degrees: Any, universe: dict[Any, int] | None
+) -> tuple[Iterable[Any], list[Any]]:
+    try:
+        terms = list(degrees.items() if hasattr(degrees, "items") else degrees)
+        if not (terms and isinstance(terms[0], Real)):
+            return [label for label, _ in terms], [degree for _, degree in terms]
+    except (TypeError, ValueError):
+        raise TypeError(
+            "A FuzzySet takes a degree for each label, as in {'a': 0.7, 'b': 0.3}, and "
+            f"FuzzySet.parse takes text; got {reprlib.repr(degrees)}"
+        ) from None
+    if universe is not None and len(universe) != len(terms):
+        raise ValueError(
+            f"The universe has {len(universe)} labels, but there are {len(terms)} degrees"
+        )
+    return universe or range(len(terms)), terms

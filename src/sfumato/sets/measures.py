@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sfumato._types import Array
+from sfumato.sets._base import BaseSet
 from sfumato.sets.continuous import (
     ContinuousSet,
     Universe,
@@ -113,7 +114,7 @@ def closeness(A: Any, B: Any, measure: str = "max-min", *, universe: Universe = 
 
     Parameters
     ----------
-    A, B : FuzzySet (or dict), or ContinuousSet
+    A, B : FuzzySet (or dict, or vector of degrees), or ContinuousSet
         Two sets of one kind, on one universe.
     measure : {"max-min", "min-mean", "hamming", "euclidean", "lattice", "lattice-mean"}
         Sums become integrals on a continuous universe.
@@ -133,7 +134,7 @@ def closeness(A: Any, B: Any, measure: str = "max-min", *, universe: Universe = 
     elif universe is not None:
         raise ValueError(f"Only continuous sets take a universe here, got {universe}")
     else:
-        A, B = (s if isinstance(s, FuzzySet | ContinuousSet) else FuzzySet(s) for s in (A, B))
+        A, B = (s if isinstance(s, BaseSet) else FuzzySet(s) for s in (A, B))
         a, b, weights = A.degrees, A._matched(B), None
     return float(closeness_table(a[None, :], b[:, None], measure, weights)[0, 0])
 

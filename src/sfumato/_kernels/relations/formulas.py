@@ -10,7 +10,7 @@ from typing import Any
 
 from sfumato._kernels.compile import inlined
 from sfumato._kernels.power import exp2
-from sfumato._kernels.simd import absolute, maximum, minimum, select
+from sfumato._kernels.simd import absolute, maximum, minimum, select, square_root
 
 _LOG2_E = math.log2(math.e)
 
@@ -65,7 +65,7 @@ def _bell(total: Any, unused: Any, x: Any, y: Any) -> Any:
 
 @inlined
 def _one_minus_mean(total: Any, unused: Any, depth: int) -> Any:
-    return (total - depth) * (-1 / depth)
+    return (total * -1.0 + depth) / depth
 
 
 @inlined
@@ -89,6 +89,42 @@ def _one_minus_ratio(minima: Any, products: Any, depth: int) -> Any:
     return select(products > 0.0, (products - minima) / products, 1.0)
 
 
+@inlined
+def _extremes(minima: Any, maxima: Any, x: Any, y: Any) -> Any:
+    return minima + minimum(x, y), maxima + maximum(x, y)
+
+
+@inlined
+def _min_over_max(minima: Any, maxima: Any, depth: int) -> Any:
+    # The minimum turns the NaN of two empty sets into 1.
+    return minimum(minima / maxima, 1.0)
+
+
+@inlined
+def _min_over_mean(minima: Any, maxima: Any, depth: int) -> Any:
+    return minimum(minima * 2.0 / (minima + maxima), 1.0)
+
+
+@inlined
+def _one_minus_root_mean(squares: Any, unused: Any, depth: int) -> Any:
+    return _one_minus_mean(square_root(squares * depth), unused, depth)
+
+
+@inlined
+def _inner_and_not_outer(inner: Any, not_outer: Any, x: Any, y: Any) -> Any:
+    return maximum(minimum(x, y), inner), maximum(maximum(x, y) * -1.0 + 1.0, not_outer)
+
+
+@inlined
+def _smaller(first: Any, second: Any, depth: int) -> Any:
+    return minimum(first, second)
+
+
+@inlined
+def _midpoint(first: Any, second: Any, depth: int) -> Any:
+    return (first + second) * 0.5
+
+
 FORMULAS = {
     "max-min": (_max_min, _first),
     "max-product": (_max_product, _first),
@@ -100,4 +136,10 @@ FORMULAS = {
     "exponential": (_bell, _one_minus_mean),
     "braycurtis": (_bray_curtis, _ratio),
     "geometric": (_geometric, _one_minus_ratio),
+    "max-min closeness": (_extremes, _min_over_max),
+    "min-mean closeness": (_extremes, _min_over_mean),
+    "hamming closeness": (_cityblock, _one_minus_mean),
+    "euclidean closeness": (_squared, _one_minus_root_mean),
+    "lattice closeness": (_inner_and_not_outer, _smaller),
+    "lattice-mean closeness": (_inner_and_not_outer, _midpoint),
 }

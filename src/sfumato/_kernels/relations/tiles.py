@@ -1,4 +1,4 @@
-"""Dissimilarities between rows, a tile of columns at a time."""
+"""A formula between all pairs of rows, a tile of columns at a time."""
 
 from collections.abc import Callable
 from functools import cache
@@ -49,8 +49,8 @@ def _all_pairs(name: str) -> Callable[[Array, Array, int, Array], None]:
     return all_pairs
 
 
-def dissimilarities(name: str, A: Array, B: Array) -> Array:
-    """The dissimilarity of each row of A to each row of B, both C-ordered float64."""
+def between_rows(name: str, A: Array, B: Array) -> Array:
+    """The formula `name` of each row of A with each row of B, both C-ordered float64."""
     out = np.empty((len(A), len(B)))
     _all_pairs(name)(A, B, tile_width(A.shape[1]), out)
     return out

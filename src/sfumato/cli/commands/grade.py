@@ -42,7 +42,7 @@ def command(
         from sfumato.cli.recognizing.grading import run
         from sfumato.cli.recognizing.inputs import read_inputs
 
-        inputs = read_inputs(standards, standards_sheet, samples, reading, choice)
+        inputs = read_inputs(standards, standards_sheet, samples, reading, choice, graded=True)
         say("Grading")
         summary = run(inputs, weights, operator, steps, folder)
     show_summary(folder, output, summary)

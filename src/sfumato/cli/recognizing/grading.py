@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sfumato.cli.console import Grid
 from sfumato.cli.recognizing.inputs import Inputs
+from sfumato.cli.recognizing.names import find_column
 from sfumato.cli.recognizing.outputs import (
     Wording,
     check_room_for_steps,
@@ -20,10 +19,8 @@ from sfumato.io.folder import OutputFolder
 from sfumato.io.roles import row_names
 from sfumato.io.writers import Sheet
 from sfumato.recognition import Grading, grade
-from sfumato.recognition._tables import NamedTable
 
 _WORDING = Wording("grade", "membership", "standards", "grades.csv")
-_WEIGHTS_HEADING = re.compile(r"(?i)w|weight(s|ing)?|权重|权数|权值|权重系数")
 
 
 def run(
@@ -31,8 +28,7 @@ def run(
 ) -> list[str | Grid]:
     if steps:
         check_room_for_steps(inputs)
-    inputs, listed = _without_weights(inputs)
-    given = listed if weights is None else _parse_weights(weights, inputs)
+    given = None if weights is None else _parse_weights(weights, inputs)
     result = grade(inputs.classes, inputs.samples, given, operator)
     if steps:
         write_steps(folder, inputs, result, _WORDING, _working(inputs, result))
@@ -42,20 +38,9 @@ def run(
     spelled = ", ".join(f"{name} {share:.3g}" for name, share in shares.items())
     return [
         *lines,
-        f"Weights: {'equal' if given is None else spelled}. Operator: {operator}.",
+        f"Weights: {'equal' if np.ptp(result.weights) == 0 else spelled}. Operator: {operator}.",
         grid,
     ]
-
-
-def _without_weights(inputs: Inputs) -> tuple[Inputs, Any]:
-    """Take a row or column of weights out of the standards, where it would pass for a grade."""
-    values, (names, indicators) = inputs.classes.values, inputs.classes.labels
-    for position, name in enumerate(names):
-        if _WEIGHTS_HEADING.fullmatch(name):
-            grades = [other for other in names if other != name]
-            limits = NamedTable(np.delete(values, position, axis=0), grades, indicators)
-            return replace(inputs, classes=limits), values[position]
-    return inputs, None
 
 
 def _parse_weights(text: str, inputs: Inputs) -> list[float] | dict[str, float]:
@@ -65,7 +50,9 @@ def _parse_weights(text: str, inputs: Inputs) -> list[float] | dict[str, float]:
         numbers = [float(number) for _, _, number in entries]
     except ValueError:
         numbers = []
-    names = [inputs.table.find(name.strip()) or name.strip() for name, sign, _ in entries if sign]
+    names = [
+        find_column(name.strip(), inputs.table) or name.strip() for name, sign, _ in entries if sign
+    ]
     if not numbers or len(set(names)) != len(names) or len(names) not in (0, len(numbers)):
         raise ValueError(
             f"--weights must be a number for each indicator, as 5,3,2 or a=5,b=3,c=2; got {text!r}"

@@ -1,22 +1,26 @@
 """Read a table of classes (patterns or standards) and a table of samples, and match them up."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from sfumato._types import Array
-from sfumato.io._numbers import NumberParser, tidy
+from sfumato.cli.recognizing.cells import (
+    cell_name,
+    has_bounds,
+    holds_limits,
+    holds_numbers,
+    limits,
+    measurements,
+)
+from sfumato.cli.recognizing.names import find_column, with_units
 from sfumato.io.options import ColumnChoice, ReadOptions
 from sfumato.io.reader import read_table
 from sfumato.io.roles import Roles, assign_roles
 from sfumato.io.table import Column, Table, listing
 from sfumato.recognition._tables import NamedTable
+from sfumato.recognition.grading import without_weights
 
-# Standards are printed as "≤15" or ">30".
-_BOUND = re.compile(r"^[<>≤≥≦≧⩽⩾]=?\s*(?=[-.0-9])")
 _MAX_CLASS_CELLS = 10_000_000
 
 
@@ -52,9 +56,21 @@ def read_inputs(
     samples_path: Path,
     reading: ReadOptions,
     choice: ColumnChoice,
+    *,
+    graded: bool = False,
 ) -> Inputs:
+    """Samples that are to be `graded` may hold results below a detection limit."""
     if str(classes_path) == str(samples_path) == "-":
         raise ValueError("Only one of the two tables can come from standard input")
+    if (
+        classes_path == samples_path
+        and classes_sheet == reading.sheet
+        and samples_path.suffix == ".xlsx"
+    ):
+        option = "--standards-sheet" if graded else "--patterns-sheet"
+        raise ValueError(
+            f"Both tables are in {samples_path}: name their sheets with {option} and --sheet"
+        )
     table = read_table(samples_path, reading)
     has_header = any(column.named for column in table.columns.values())
     # Its header may be all numbers (grades 1 to 5), which would otherwise pass for data.
@@ -74,11 +90,15 @@ def read_inputs(
         columns = _matched_by_position(features, source, table, choice)
         notes.append(f"{table.source} has no header, so its columns were matched by position.")
     classes = NamedTable(classes.values[:, list(columns)], classes.rows, list(columns.values()))
-    samples = NamedTable(
-        table.numbers(classes.labels[1], allow_missing=False), None, classes.columns
-    )
+    names = list(columns.values())
+    if graded and any(table.columns[name].first_word for name in names):
+        each = zip(names, without_weights(classes)[0].values.min(axis=0), strict=True)
+        values = np.column_stack([measurements(table, *one, reading.decimal) for one in each])
+    else:
+        values = table.numbers(names, allow_missing=False)
+    samples = NamedTable(values, None, names)
 
-    roles = assign_roles(table, replace(choice, columns=list(columns.values())))
+    roles = assign_roles(table, replace(choice, columns=names))
     given = table.resolve(choice.columns, "--columns")
     unmatched = [
         name
@@ -99,7 +119,7 @@ def _matched_by_name(
     left_out = table.resolve(choice.exclude, "--exclude") + table.resolve(choice.id, "--id")
     columns: dict[int, str] = {}
     for position, feature in enumerate(features):
-        name = table.find(feature)
+        name = find_column(feature, table)
         if name in left_out or (chosen and name not in chosen):
             continue
         if name is None:
@@ -142,37 +162,32 @@ def _read_classes(
     if lists_features:
         naming = max(listed, key=listed.__getitem__)
         beyond = source.names[source.names.index(naming) + 1 :]
-        values = [name for name in beyond if _holds_numbers(source.columns[name])]
+        values = [name for name in beyond if holds_limits(source, name)]
     else:
         values = [
             name
             for name, column in source.columns.items()
-            if (name in measured or _holds_numbers(column))
+            if (name in measured or holds_numbers(column))
             and not _names_rows(column, source, samples)
         ]
         others = [name for name in source.names if name not in values]
         naming = max(others, key=lambda name: source.columns[name].n_words > 0, default=None)
     if not values:
         raise ValueError(f"{source.source} has no column of numbers")
-    table = NamedTable(_numbers(source, values, decimal), _row_names(source, naming), values)
+    numbers = np.column_stack([limits(source, name, decimal) for name in values])
+    rows = _row_names(source, naming)
+    table = NamedTable(numbers, with_units(rows, source) if lists_features else rows, values)
     passed_over = [name for name in source.names if name != naming and name not in values]
     return table.transposed() if lists_features else table, passed_over
 
 
 def _is_measured(name: str, samples: Table) -> bool:
-    found = samples.find(name)
+    found = find_column(name, samples)
     if found is None:
         return False
     column = samples.columns[found]
-    return column.named and column.n_numbers > 0 and column.n_numbers >= column.n_words
-
-
-def _has_bounds(column: Column) -> bool:
-    return bool(column.first_word and _BOUND.match(tidy(column.first_word[1])))
-
-
-def _holds_numbers(column: Column) -> bool:
-    return column.n_numbers > 0 or _has_bounds(column)
+    is_numeric = column.n_numbers > 0 and column.n_numbers >= column.n_words
+    return column.named and (is_numeric or has_bounds(column))
 
 
 def _names_rows(column: Column, source: Table, samples: Table) -> bool:
@@ -184,7 +199,7 @@ def _names_rows(column: Column, source: Table, samples: Table) -> bool:
     if _is_measured(column.name, samples):
         # Both files may well number their rows under the same heading.
         return is_numbering and _is_key(samples.find(column.name), samples)
-    return is_numbering or bool(column.first_word and not _has_bounds(column))
+    return is_numbering or bool(column.first_word and not has_bounds(column))
 
 
 def _is_key(name: str | None, table: Table) -> bool:
@@ -203,25 +218,3 @@ def _row_names(source: Table, naming: str | None) -> list[str]:
             raise ValueError(f"{cell_name(source, position, naming)}: {fault}")
         names[name] = None
     return list(names)
-
-
-def _numbers(source: Table, names: list[str], decimal: str | None) -> Array:
-    """As `Table.numbers`, but a number may follow a sign such as ≤."""
-    columns = []
-    for name in names:
-        if not source.columns[name].first_word:
-            columns.append(source.numbers([name], allow_missing=False)[:, 0])
-            continue
-        cells = source.text(name)
-        bare = pl.Series([_BOUND.sub("", tidy(cell)) for cell in cells])
-        values = NumberParser(decimal, {".": "."}).parse({name: bare})[name].to_numpy()
-        for position in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise ValueError(
-                f"{cell_name(source, position, name)}: {cells[position][:60]!r} is not a number"
-            )
-        columns.append(values)
-    return np.column_stack(columns)
-
-
-def cell_name(table: Table, position: int, column: str) -> str:
-    return f"{table.source}: row {table.row_number(position)}, column {column!r}"

@@ -6,7 +6,8 @@ import numpy as np
 
 from sfumato._checks import check_degrees, first_index, slack
 from sfumato.cli.console import Grid
-from sfumato.cli.recognizing.inputs import Inputs, cell_name
+from sfumato.cli.recognizing.cells import cell_name
+from sfumato.cli.recognizing.inputs import Inputs
 from sfumato.cli.recognizing.outputs import (
     Wording,
     check_room_for_steps,

@@ -1,0 +1,71 @@
+"""Numbers as standards and laboratories write them: ≤15, or <0.025 below a detection limit."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from sfumato._types import Array
+from sfumato.io._numbers import NumberParser, tidy
+from sfumato.io.table import Column, Table
+
+_BOUND = re.compile(r"^[<>≤≥≦≧⩽⩾]=?\s*(?=[-.0-9])")
+_RANGE = re.compile(r"-?[.,0-9]+\s*[-~〜–—至]\s*[<≤]?-?[.,0-9]+")
+# Chinese laboratories write 0.025L for <0.025.
+_BELOW = r"^\s*(?:[<＜]\s*([0-9.,]+)|([0-9.,]+)\s*L)\s*$"
+
+
+def cell_name(table: Table, position: int, column: str) -> str:
+    return f"{table.source}: row {table.row_number(position)}, column {column!r}"
+
+
+def has_bounds(column: Column) -> bool:
+    return bool(column.first_word and _BOUND.match(tidy(column.first_word[1])))
+
+
+def holds_numbers(column: Column) -> bool:
+    return column.n_numbers > 0 or has_bounds(column)
+
+
+def holds_limits(table: Table, name: str) -> bool:
+    """Whether a column may be a grade's: any cell is a number, a bound or a range."""
+    return table.columns[name].n_numbers > 0 or any(
+        _BOUND.match(cell) or _RANGE.fullmatch(cell) for cell in map(tidy, table.text(name))
+    )
+
+
+def limits(table: Table, name: str, decimal: str | None) -> Array:
+    """A column's numbers, each of which may follow a sign such as ≤."""
+    if not table.columns[name].first_word:
+        return table.numbers([name], allow_missing=False)[:, 0]
+    cells = table.text(name)
+    values = _parsed(pl.Series([_BOUND.sub("", tidy(cell)) for cell in cells]), decimal)
+    for position in np.flatnonzero(~np.isfinite(values))[:1]:
+        advice = ". Give one limit, not a range" if _RANGE.fullmatch(tidy(cells[position])) else ""
+        raise ValueError(
+            f"{cell_name(table, position, name)}: {cells[position][:60]!r} is not a number{advice}"
+        )
+    return values
+
+
+def measurements(table: Table, name: str, lowest: float, decimal: str | None) -> Array:
+    """A column's numbers. All values below the `lowest` limit grade alike, so <x will do there."""
+    if not table.columns[name].first_word:
+        return table.numbers([name], allow_missing=False)[:, 0]
+    cells = pl.Series(table.text(name))
+    is_below = cells.str.contains(_BELOW).to_numpy()
+    values = _parsed(cells.str.replace(_BELOW, "${1}${2}"), decimal)
+    for position in np.flatnonzero(~np.isfinite(values) | (is_below & (values > lowest)))[:1]:
+        fault = (
+            f"may lie on either side of the limit {lowest:g}. Give a number"
+            if np.isfinite(values[position])
+            else "is not a number. Correct the cell, or leave the column out with --exclude"
+        )
+        raise ValueError(
+            f"{cell_name(table, position, name)}: {cells[int(position)][:60]!r} {fault}"
+        )
+    return np.where(is_below, np.nextafter(values, -np.inf), values)
+
+
+def _parsed(cells: pl.Series, decimal: str | None) -> Array:
+    return NumberParser(decimal, {".": "."}).parse({"": cells})[""].to_numpy()

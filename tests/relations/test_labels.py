@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from sfumato import EquivalenceClustering, PerturbationClustering, relations
+from sfumato.sets import FuzzySet
+
+NAMES = [40, 50, 60]
+R = pd.DataFrame([[1, 0.6, 0.2], [0.6, 1, 0.3], [0.2, 0.3, 1]], NAMES, list(map(str, NAMES)))
+SHUFFLED = R.iloc[:, [2, 0, 1]]
+LIGHT = FuzzySet({60: 0.1, 40: 0.9, 50: 0})
+
+
+def test_composition_matches_labels():
+    assert relations.compose(LIGHT, R).tolist() == [0.9, 0.6, 0.2]
+    assert relations.compose(SHUFFLED, pd.Series(dict(LIGHT.items()))).tolist() == [0.9, 0.6, 0.2]
+    assert relations.compose(SHUFFLED, R).tolist() == relations.compose(R.values, R.values).tolist()
+
+
+def test_without_labels_on_one_side_positions_count():
+    assert relations.compose(LIGHT, R.values).tolist() == [0.6, 0.9, 0.3]
+    assert relations.compose([0.1, 0.9, 0], R).tolist() == [0.6, 0.9, 0.3]
+    assert relations.cartesian_product(LIGHT, FuzzySet({"a": 0.5})).tolist() == [[0.1], [0.5], [0]]
+
+
+def test_different_universes_do_not_compose():
+    with pytest.raises(ValueError, match="'70' is in R's columns but not in S's rows"):
+        relations.compose(FuzzySet({40: 1, 50: 0, 70: 0}), R)
+
+
+def test_the_columns_of_a_square_frame_follow_its_rows():
+    closure = [[1, 0.6, 0.3], [0.6, 1, 0.3], [0.3, 0.3, 1]]
+    assert relations.is_symmetric(SHUFFLED)
+    assert relations.transitive_closure(SHUFFLED).tolist() == closure
+    model = EquivalenceClustering("precomputed").fit(SHUFFLED)
+    assert model.equivalence_matrix().tolist() == closure
+    assert model.distortion(SHUFFLED) == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("kind", [EquivalenceClustering, PerturbationClustering])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_plain_attributes_carry_the_whole_hierarchy(kind, dtype):
+    model, copy = kind().fit(np.random.default_rng(0).integers(0, 4, (9, 2)).astype(dtype)), kind()
+    for name, value in vars(model).items():
+        if name.endswith("_") and isinstance(value, np.ndarray | int | float | str):
+            setattr(copy, name, value)
+    assert copy.hierarchy_.levels.tolist() == model.levels_.tolist()
+    assert copy.cut(model.level_).tolist() == model.labels_.tolist()
+    assert copy.equivalence_matrix().dtype == dtype
