@@ -17,6 +17,7 @@ from sfumato.plot.style import (
     as_written,
     colour_of,
     default_axes,
+    letters,
     open_frame,
     shortened,
     whole_numbers,
@@ -76,7 +77,7 @@ def draw_profiles(ax: Axes, rows: Rows, cluster: int, max_rows: int) -> Axes:
     drawn = LineCollection(lines, array=used / _SHADES, cmap=MEMBERSHIP_COLOURS, linewidths=0.6)
     drawn.set_clim(0, 1)
     ax.add_collection(drawn)
-    for colour, width in (("white", 3.4), ("#e8590c", 1.8)):
+    for colour, width in (("white", 3.2), ("#f03e00", 2.2)):
         ax.plot(rows.centers[cluster], color=colour, linewidth=width)
     ticks, names, slanted = column_ticks(rows.columns)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
@@ -94,11 +95,6 @@ def column_ticks(columns: Sequence[str]) -> tuple[range, list[str], bool]:
     slanted = across < min(len(names), 6)
     step = math.ceil(len(names) / (_MOST_TICKS if slanted else across))
     return range(0, len(names), step), names[::step], slanted
-
-
-def letters(text: str) -> int:
-    """The width of `text`, in which a Chinese character counts twice."""
-    return len(text) + sum(character >= "\u2e80" for character in text)
 
 
 def distribution(

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the objective after each pass over the data.
+    """Draw the objective after each iteration.
 
     Parameters
     ----------
@@ -29,7 +29,9 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
             f"model must be fitted and have objective_history_, got {type(model).__name__}"
         )
     history = np.asarray(model.objective_history_, float)
-    return _curve(default_axes(ax), np.arange(1, len(history) + 1), history, "pass", "objective")
+    return _curve(
+        default_axes(ax), np.arange(1, len(history) + 1), history, "iteration", "objective"
+    )
 
 
 def scores_by_count(

@@ -63,7 +63,7 @@ def draw_projection(ax: Axes, rows: Rows) -> Axes:
             columns=[*rows.columns, "membership"],
         )
     rows = rows.take(np.argsort(rows.largest, kind="stable"))
-    area = np.clip(900 / np.sqrt(len(rows.labels) + 1) / 3, 6, 40)
+    area = np.clip(420 / np.sqrt(len(rows.labels) + 1), 7, 50)
     ax.scatter(*rows.values.T, s=area, c=_shades(rows), linewidths=0)
     for k, (x, y) in enumerate(rows.centers if len(rows.centers) <= _MOST_NUMBERED else ()):
         if np.isfinite([x, y]).all():

@@ -54,6 +54,11 @@ def shortened(name: object, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def letters(text: str) -> int:
+    """The width of `text`, in which a Chinese character counts twice."""
+    return len(text) + sum(character >= "\u2e80" for character in text)
+
+
 def whole_numbers(most: int) -> MaxNLocator:
     """Ticks for counts."""
     return MaxNLocator(most, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])

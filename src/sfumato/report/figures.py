@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import StringIO
+from typing import cast
 
 from markupsafe import Markup
 from matplotlib import cycler, rcParams, style
@@ -13,11 +14,12 @@ from matplotlib.figure import Figure
 
 from sfumato.plot.style import INK, PALETTE
 
+_RIGHT_MARGIN = 14
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 12,
-    "xtick.labelsize": 11,
-    "ytick.labelsize": 11,
+    "xtick.labelsize": 11.5,
+    "ytick.labelsize": 11.5,
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.edgecolor": "#b4bcc6",
     "axes.facecolor": "none",
@@ -46,16 +48,26 @@ def page_style() -> Iterator[None]:
 
 def canvas(width: float, height: float, left: float = 58, bottom: float = 42) -> Axes:
     """Axes in a figure of so many pixels. Fixed margins spare a layout, which doubles the time."""
-    figure = Figure((width / 72, height / 72), dpi=72, frameon=False)
-    top, right = 16, 14
-    box = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height
-    return figure.add_axes(box)
+    ax = Figure(dpi=72, frameon=False).add_axes((0, 0, 1, 1))
+    resize(ax, width, height, left, bottom)
+    return ax
+
+
+def resize(
+    ax: Axes, width: float, height: float, left: float, bottom: float, top: float = 14
+) -> None:
+    _figure_of(ax).set_size_inches(width / 72, height / 72)
+    across, up = width - left - _RIGHT_MARGIN, height - bottom - top
+    ax.set_position((left / width, bottom / height, across / width, up / height))
+
+
+def _figure_of(ax: Axes) -> Figure:
+    return cast(Figure, ax.figure)
 
 
 def to_svg(ax: Axes, description: str) -> Markup:
     """The figure of `ax`. `description` is for screen readers, and differs within a page."""
-    figure, buffer = ax.figure, StringIO()
-    assert isinstance(figure, Figure)
+    figure, buffer = _figure_of(ax), StringIO()
     # Identifiers must differ between a page's figures, and be the same in every run.
     rcParams["svg.hashsalt"] = ascii(description)
     figure.savefig(buffer, format="svg")

@@ -25,7 +25,12 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(
-        number=number, percent=percent, counted=counted, colour=colour_of, short=shortened
+        number=number,
+        percent=percent,
+        counted=counted,
+        colour=colour_of,
+        short=shortened,
+        file_name=lambda source: Path(source).name,
     )
     page = environment.get_template(template).render(
         context, version=version("sfumato"), palette=PALETTE

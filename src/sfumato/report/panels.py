@@ -14,11 +14,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from sfumato._types import Array
 from sfumato.plot import columns, fit, scatter, sizes
+from sfumato.plot.style import letters
 from sfumato.report.figures import canvas, to_svg
 from sfumato.report.page import number
 from sfumato.report.portrait import Portrait
 
-_SMALL, _LARGE = 300, 440
+_SMALL, _LARGE = 260, 440
 # What all the profiles together may hold: each point takes about 12 bytes.
 _PROFILE_POINTS, _PROFILE_COLUMNS = 120_000, 250
 _INDICES_DRAWN = ("fuzzy_silhouette", "xie_beni", "calinski_harabasz", "partition_coefficient")
@@ -67,7 +68,7 @@ def distributions(portrait: Portrait, shown: list[int]) -> dict[str, Markup]:
     rows, figures = portrait.in_units, {}
     height = 48 + min(26 * len(rows.centers), 150 + 6 * len(rows.centers))
     for j in shown:
-        ax = columns.draw_distribution(canvas(_SMALL - 40, height, 40, 32), rows, j)
+        ax = columns.draw_distribution(canvas(_SMALL, height, 40, 32), rows, j)
         _follow_logarithm(ax, "x", portrait, rows.columns[j])
         figures[rows.columns[j]] = to_svg(ax, f"Each cluster's spread in {rows.columns[j]}")
     return figures
@@ -88,11 +89,11 @@ def profiles(portrait: Portrait) -> dict[int, Markup]:
     low, high = min(low, np.nanmin(rows.centers)), max(high, np.nanmax(rows.centers))
     margin = 0.04 * (high - low) or 1
     _, names, slanted = columns.column_ticks(rows.columns)
-    bottom = 24 + slanted * 4.4 * max(map(columns.letters, names))
+    bottom = 24 + slanted * 4.4 * max(map(letters, names))
     as_given = scaling.method == "none" and not scaling.log
     figures = {}
     for k in portrait.shown:
-        ax = canvas(_SMALL - 30, 166 + bottom, 44, bottom)
+        ax = canvas(_SMALL, 176 + bottom, 44, bottom)
         columns.draw_profiles(ax, rows, k, most)
         ax.set(ylim=(low - margin, high + margin), ylabel="value" if as_given else "scaled value")
         figures[k] = to_svg(ax, f"The rows of cluster {k} across the columns")
@@ -110,7 +111,7 @@ def indices(selection: Any) -> dict[str, Markup]:
     names = [n for n in dict.fromkeys([selection.index, *_INDICES_DRAWN]) if n in known][:4]
     figures = {}
     for name in names:
-        ax = fit.scores_by_count(selection, name, ax=canvas(_SMALL - 40, 170, 46))
+        ax = fit.scores_by_count(selection, name, ax=canvas(_SMALL, 170, 46))
         ax.set_ylabel("")
         figures[name] = to_svg(ax, f"The index {name} by the number of clusters")
     return figures
@@ -119,4 +120,4 @@ def indices(selection: Any) -> dict[str, Markup]:
 def convergence(model: Any) -> Markup:
     ax = fit.convergence(model, ax=canvas(_LARGE, 200, 76))
     ax.ticklabel_format(axis="y", useOffset=True)
-    return to_svg(ax, "The objective after each pass")
+    return to_svg(ax, "The objective after each iteration")

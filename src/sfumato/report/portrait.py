@@ -53,6 +53,8 @@ class Portrait:
     @cached_property
     def contrasts(self) -> Array:
         """Each centre's standard score in each column, shape (c, d). A category has 0."""
+        if self.scaling.method == "rows":
+            return self.scaled.centers
         values, contrasts = self.scaled.values, np.zeros(self.scaled.centers.shape)
         with warnings.catch_warnings(action="ignore"):  # A column may be empty in the sample.
             scores = (self.scaled.centers - np.nanmean(values, 0)) / np.nanstd(values, 0)
@@ -78,10 +80,19 @@ class Portrait:
         }
         return {word: columns for word, columns in found.items() if columns}
 
+    def _counts(self, cells: pl.Series) -> pl.DataFrame:
+        pairs = pl.DataFrame({"cluster": self.scaled.labels, "cell": cells})
+        return pairs.group_by("cluster", "cell").len()
+
+    def agreement(self, cells: pl.Series) -> int:
+        """How many more of the sample's `cells` can be guessed if their cluster is known."""
+        counts = self._counts(cells)
+        by_cluster = counts.group_by("cluster").agg(pl.col("len").max())["len"].to_numpy().sum()
+        return int(by_cluster - cells.unique_counts().to_numpy().max())
+
     def makeup(self, cells: pl.Series) -> dict[int, list[tuple[str, float]]]:
         """Each cluster's commonest entries among the sample's `cells`, with their shares."""
-        pairs = pl.DataFrame({"cluster": self.scaled.labels, "cell": cells})
-        counts = pairs.group_by("cluster", "cell").len().sort("len", "cell", descending=[True, False])
+        counts = self._counts(cells).sort("len", "cell", descending=[True, False])
         shares = counts.with_columns(pl.col("len") / pl.col("len").sum().over("cluster"))
         found: dict[int, list[tuple[str, float]]] = {k: [] for k in self.shown}
         for cluster, cell, share in shares.iter_rows():

@@ -29,18 +29,16 @@ def write(result: Clustering, summary: Mapping[str, Any], folder: OutputFolder) 
     named = [roles.id] if roles.id else []
     digest = _digest(result, summary, list(dict.fromkeys([*named, *described, *in_rows])))
     portrait = _portrait(result, summary, digest)
-    makeup = {
-        name: portrait.makeup(cells)
-        for name in described
-        if name != roles.id
-        and (_is_category(cells := digest.cells(digest.sample, name)) or name in categorical)
-    }
+    cells = {name: digest.cells(digest.sample, name) for name in described if name != roles.id}
+    categories = [name for name in cells if name in categorical or _is_category(cells[name])]
+    categories.sort(key=lambda name: -portrait.agreement(cells[name]))
+    makeup = {name: portrait.makeup(cells[name]) for name in categories}
     in_rows = [*in_rows, *[name for name in makeup if name not in categorical][:3]]
 
     def listed(rows: pl.DataFrame) -> list[dict[str, Any]]:
-        cells = {name: digest.cells(rows, name) for name in [*named, *in_rows]}
+        shown = {name: digest.cells(rows, name) for name in [*named, *in_rows]}
         return [
-            row | {"cells": {name: column[k] for name, column in cells.items()}}
+            row | {"cells": {name: column[k] for name, column in shown.items()}}
             for k, row in enumerate(rows.iter_rows(named=True))
         ]
 

@@ -6,6 +6,7 @@ from typer import Option
 
 from sfumato.cli.console import progress, show_summary, write_summary
 from sfumato.cli.options import Log, Output, Scale, TablePath, text_option
+from sfumato.cli.repeat import command_line
 from sfumato.io.options import ColumnChoice, ReadOptions
 
 _SIMILARITY, _CUT = "Similarity", "Where to cut (by default, chosen for you)"
@@ -44,6 +45,7 @@ def command(
     ] = None,
     scale: Scale = "range",
     log: Log = None,
+    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,
@@ -57,18 +59,26 @@ def command(
     with output.folder("hierarchy", table) as folder, progress() as say:
         say(f"Reading {table}")
         from sfumato.cli.dynamic.files import check_steps_fit, write_files, write_steps
-        from sfumato.cli.dynamic.job import fit, load_objects
+        from sfumato.cli.dynamic.job import Settings, fit, load_objects
         from sfumato.cli.dynamic.summary import describe, summarize
 
-        objects = load_objects(table, reading, choice, similarity, scale, log or ())
+        settings = Settings(
+            method, similarity, constant, decimals, level, clusters, scale, log or ()
+        )
+        objects = load_objects(table, reading, choice, settings)
         if steps:
             check_steps_fit(objects)
         say(f"Clustering {len(objects.names):,} objects")
-        model = fit(objects, method, level, clusters, constant, decimals)
+        model = fit(objects, settings)
         say("Writing the results")
         write_files(objects, model, folder)
         if steps:
             write_steps(objects, model, folder)
-        summary = summarize(objects, model, method)
+        repeat = command_line("hierarchy", table, settings, choice, reading)
+        summary = summarize(objects, model, method, repeat)
+        if not no_report:
+            from sfumato.cli.dynamic import page
+
+            page.write(objects, model, summary, folder)
         write_summary(folder, summary)
     show_summary(folder, output, describe(summary))

@@ -21,6 +21,20 @@ _AS_TABLE = "If its columns are measurements, give --similarity euclidean."
 
 
 @dataclass(frozen=True)
+class Settings:
+    """What the user asked for. The names and defaults are those of the options."""
+
+    method: str = "closure"
+    similarity: str | None = None
+    constant: float | None = None
+    decimals: int | None = None
+    level: float | None = None
+    clusters: int | None = None
+    scale: ScaleMethod = "range"
+    log: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Objects:
     """What is clustered. `X` is the scaled table, or the similarity matrix if `roles` is None."""
 
@@ -42,14 +56,10 @@ class Objects:
 
 
 def load_objects(
-    path: Path,
-    reading: ReadOptions,
-    choice: ColumnChoice,
-    similarity: str | None,
-    scale: ScaleMethod,
-    log: Sequence[str],
+    path: Path, reading: ReadOptions, choice: ColumnChoice, settings: Settings
 ) -> Objects:
-    """Without a `similarity`, a table that has the form of a matrix is taken as one."""
+    """Without a similarity, a table that has the form of a matrix is taken as one."""
+    similarity, scale, log = settings.similarity, settings.scale, settings.log
     table = read_table(path, reading, verbatim=[*choice.exclude, *choice.id])
     about_columns = bool(choice.columns or choice.exclude or log)
     if similarity == "precomputed":
@@ -114,17 +124,15 @@ def _evident_matrix(table: Table) -> Objects | None:
     return objects
 
 
-def fit(
-    objects: Objects,
-    method: str,
-    level: float | None,
-    n_clusters: int | None,
-    constant: float | None,
-    decimals: int | None,
-) -> HierarchicalClustering:
+def fit(objects: Objects, settings: Settings) -> HierarchicalClustering:
+    constant, decimals = settings.constant, settings.decimals
     objects.pairs(constant, decimals)  # The estimator would name a bad entry by position only.
-    estimator = EquivalenceClustering if method == "closure" else PerturbationClustering
+    estimator = EquivalenceClustering if settings.method == "closure" else PerturbationClustering
     model = estimator(
-        objects.similarity, level=level, n_clusters=n_clusters, constant=constant, decimals=decimals
+        objects.similarity,
+        level=settings.level,
+        n_clusters=settings.clusters,
+        constant=constant,
+        decimals=decimals,
     )
     return model.fit(objects.X)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sfumato.cli.console import Grid, table_lines, table_summary
 from sfumato.cli.dynamic.files import SMALL_TABLE, level_table
+from sfumato.cli.dynamic.finding import finding
 from sfumato.cli.dynamic.job import Objects
 from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.io.roles import Roles
@@ -19,7 +20,9 @@ _DISTORTION_UP_TO = 2000
 _HEADINGS = {"n_classes": "count", "f_statistic": "F", "f_critical": "F at 5%"}
 
 
-def summarize(objects: Objects, model: HierarchicalClustering, method: str) -> dict[str, Any]:
+def summarize(
+    objects: Objects, model: HierarchicalClustering, method: str, command: str
+) -> dict[str, Any]:
     n, exact = len(objects.names), getattr(model, "exact_", True)
     sizes = np.bincount(model.labels_)
     levels = level_table(objects, model)
@@ -28,6 +31,8 @@ def summarize(objects: Objects, model: HierarchicalClustering, method: str) -> d
         levels = levels[np.union1d(np.arange(len(levels))[-_LEVELS_SHOWN:], [chosen])]
     has_distortion = method == "perturbation" or n <= _DISTORTION_UP_TO
     summary = table_summary(objects.table, objects.roles or Roles(objects.names, {}, None)) | {
+        "command": command,
+        "finding": finding(objects, model),
         "method": method,
         "exact": exact,
         "similarity": objects.similarity,
@@ -80,6 +85,7 @@ def describe(summary: Mapping[str, Any]) -> Iterator[str | Grid]:
         f"Cut at level {summary['level']:.4g}, chosen by {summary['chosen_by']}: "
         f"{count:,} {'class of size' if count == 1 else 'classes of sizes'} {shown}."
     )
+    yield summary["finding"]
 
 
 def _level_grid(summary: Mapping[str, Any]) -> Grid:
