@@ -16,6 +16,8 @@ from sfumato.validity._points import dense_points, even_rows, without_gaps
 
 _ROWS = 4096
 _PRIOR_ROWS = 3
+# Set on generated and public data: less joins close clusters, and more splits long ones.
+_ERROR_POWER = 1.25
 _SLIGHT_LEAK = 0.005
 
 
@@ -45,8 +47,10 @@ def combined(measures: Measures, shares: Array, n_rows: int) -> float:
     n_clusters = measures.partition.n_clusters
     # Each centre takes a row's worth of error away, which matters in a small table.
     expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
-    penalty = measures.unexplained() ** 3 * math.prod(_overlaps(measures, n_rows))
-    return math.sqrt(expected**3 / penalty) if penalty else math.inf
+    penalty = measures.unexplained() ** _ERROR_POWER * math.sqrt(
+        math.prod(_overlaps(measures, n_rows))
+    )
+    return math.pow(expected, _ERROR_POWER) / penalty if penalty else math.inf
 
 
 def _overlaps(measures: Measures, n_rows: int) -> tuple[float, float]:

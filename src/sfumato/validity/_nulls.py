@@ -42,18 +42,19 @@ def _bent(normal: Array, skew: Any, is_gamma: Any) -> Array:
     stretched = skew * normal
     shape = np.where(is_gamma, (1 + stretched / 3).clip(0, None) ** 3, np.exp(stretched)) / skew
     shape -= shape.mean(axis=-1, keepdims=True)
-    return np.asarray(shape / shape.std(axis=-1, keepdims=True))
+    return np.asarray(shape / shape.std(axis=-1, keepdims=True).clip(1e-300, None))
 
 
-def _one_peak(ordered: Array, normal: Array) -> Array:
-    """For each sorted column, the most similar quantiles that have one peak."""
+def _one_peak(ordered: Array, normal: Array) -> Callable[[Array], Array]:
+    """What bends sorted normal values into the one-peaked law most like each sorted column."""
     some = np.linspace(0, len(normal) - 1, min(len(normal), 256)).astype(np.intp)
     skews, kinds = np.tile(_SKEWS, 2)[:, None], np.repeat([False, True], len(_SKEWS))[:, None]
     best = (_bent(normal[some], skews, kinds) @ ordered.T[some]).argmax(axis=0)
-    shapes = _bent(normal, skews[best], kinds[best])
-    smooth = shapes * ordered.std(axis=1, keepdims=True) + ordered.mean(axis=1, keepdims=True)
+    mean, deviation = ordered.mean(axis=1, keepdims=True), ordered.std(axis=1, keepdims=True)
     has_few = np.count_nonzero(np.diff(ordered), axis=1) < min(_FEW_VALUES, len(normal) / 4)
-    return np.where(has_few[:, None], ordered, smooth)
+    return lambda values: np.where(
+        has_few[:, None], ordered, _bent(values, skews[best], kinds[best]) * deviation + mean
+    )
 
 
 def skewed_cloud(points: Array) -> Null:
@@ -66,10 +67,12 @@ def skewed_cloud(points: Array) -> Null:
         first, stop = values.searchsorted(column), values.searchsorted(column, "right")
         score[:] = (reached[stop] - reached[first]) / (stop - first)
     deviations, axes = _axes(scores)
-    quantiles = _one_peak(ordered, normal)
+    bend = _one_peak(ordered, normal)
 
     def draw(rng: np.random.Generator) -> Array:
         latent = _uncorrelated(rng.standard_normal((n_rows, len(axes)))) * deviations @ axes
+        # Fresh values, since how far a long tail happens to reach decides how well it splits.
+        quantiles = bend(np.sort(rng.standard_normal(ordered.shape), axis=1))
         cloud = np.empty(quantiles.shape)
         np.put_along_axis(cloud, latent.T.argsort(axis=1), quantiles, axis=1)
         return cloud.T
