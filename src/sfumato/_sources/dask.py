@@ -11,12 +11,9 @@ from typing import Any
 import cloudpickle
 import dask.array as da
 import numpy as np
-from dask.base import get_scheduler
-from dask.core import flatten
-from dask.task_spec import List, Task, TaskRef
 
 from sfumato._sources.array import ArraySource, empty_outputs
-from sfumato._sources.cluster import Placement, current_client
+from sfumato._sources.chunks import Chunks
 from sfumato._sources.source import Block, Output, Result
 from sfumato._types import Array
 
@@ -29,9 +26,8 @@ def with_known_chunks(array: Any) -> Any:
     return array.copy().compute_chunk_sizes() if math.isnan(array.size) else array
 
 
-def _reduce_chunks(job: bytes, chunks: list[list[Any]]) -> list[Any]:
-    source_of, task, merge = pickle.loads(job)
-    return [source_of(*arrays, start=start).reduce(task, merge) for start, *arrays in chunks]
+def _reduce_chunk(source_of: Any, task: Any, merge: Any, start: int, *arrays: Array) -> Any:
+    return source_of(*arrays, start=start).reduce(task, merge)
 
 
 def _fill_chunk(
@@ -89,32 +85,20 @@ class DaskSource:
         return int(self._known.shape[0])
 
     @cached_property
-    def _placement(self) -> Placement:
+    def _chunks(self) -> Chunks:
         arrays, lengths = [self._known], self._known.chunks[:1]
         if isinstance(self._weights, np.ndarray):
             arrays.append(da.from_array(self._weights, lengths, name=False))
         elif self._weights is not None:
             arrays.append(self._weights.rechunk(lengths, method="tasks"))
-        return Placement(arrays, current_client())
+        return Chunks(arrays)
 
     def reduce(
         self, task: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         if not self.n_rows:
             raise ValueError("X has no rows.")
-        placement, starts = self._placement, [0, *accumulate(self._known.chunks[0])]
-        keys = [list(flatten(array.__dask_keys__())) for array in placement.arrays]
-        # Pickled once here, where Dask would pickle and hash it for each chunk.
-        job = cloudpickle.dumps((self._source_of, task, merge))
-        name, groups, tasks = f"sfumato-pass-{uuid.uuid4().hex}", placement.groups(), {}
-        for number, group in enumerate(groups):
-            chunks = (List(starts[i], *(TaskRef(each[i]) for each in keys)) for i in group)
-            tasks[name, number] = Task((name, number), _reduce_chunks, job, List(*chunks))
-        run = get_scheduler(collections=placement.arrays)
-        assert run is not None
-        found = run(placement.graph | tasks, list(tasks))
-        by_chunk = dict(zip(flatten(groups), (r for part in found for r in part), strict=True))
-        return reduce(merge, (by_chunk[index] for index in sorted(by_chunk)))
+        return reduce(merge, self._chunks.map(partial(_reduce_chunk, self._source_of, task, merge)))
 
     def fill(self, task: Callable[..., object], outputs: Sequence[Output]) -> tuple[Any, ...]:
         """Lazy arrays, chunked as the rows are."""
