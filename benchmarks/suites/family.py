@@ -8,7 +8,7 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.fcm_peers import blobs, our_iteration
 from benchmarks.harness import Comparison, peer, seconds, seconds_per_iteration
-from sfumato import FuzzyKPrototypes
+from sfumato._solver.fuzzifier import MergedCentersWarning
 from sfumato.cluster.catalog import METHODS
 
 N_ROWS, N_FEATURES, N_CLUSTERS = 200_000, 8, 8
@@ -31,7 +31,9 @@ def ours(name, X, centers, **parameters):
         known = kind().get_params()
         return kind(n_clusters, **{key: settings[key] for key in settings if key in known})
 
-    return our_iteration(X, centers, 2, build, long=22, **SETTINGS.get(name, {}), **parameters)
+    # One m for all is what makes the times compare, though it merges some methods' centres.
+    with warnings.catch_warnings(action="ignore", category=MergedCentersWarning):
+        return our_iteration(X, centers, 2, build, long=32, **SETTINGS.get(name, {}), **parameters)
 
 
 def in_fcmeans(name, X, **parameters):
@@ -92,5 +94,5 @@ def run():
     yield Comparison("FuzzyCMeans, 10% gaps", ours("fcm", gapped, centers), plain)
     for count in (5, 5000):
         table = with_categories(X, count)
-        time = our_iteration(table, table[:N_CLUSTERS], 2, FuzzyKPrototypes)
+        time = ours("prototypes", table, table[:N_CLUSTERS])
         yield Comparison(f"FuzzyKPrototypes, 4 columns of {count:,} categories", time, plain)

@@ -16,6 +16,8 @@ from sfumato._types import Array
 _CACHE_LINE = 64
 _FIRST_CACHE = 24 << 10
 _SECOND_CACHE = 512 << 10
+# Each call into a kernel hands over the GIL, which costs more than leaving the second cache.
+_TILE_BYTES = 2 << 20
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -60,7 +62,7 @@ class CompiledOps:
         return np.array(values, self.dtype, order="C", ndmin=2)
 
     def tile_rows(self, height: int) -> int:
-        return self._odd_lanes(max(_SECOND_CACHE // LANES_BYTES // height, 8))
+        return self._odd_lanes(max(_TILE_BYTES // LANES_BYTES // height, 8))
 
     def to_host(self, array: Array) -> Array:
         return array

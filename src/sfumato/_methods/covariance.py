@@ -80,7 +80,8 @@ class Ellipsoids(Euclidean):
     def pack(self, centers: Array, covariances: Array, priors: Array) -> Array:
         """The state, from working units."""
         covariances = covariances / self.deviations / self.deviations[:, None]
-        return np.c_[centers / self.deviations, covariances.reshape(len(priors), -1), priors]
+        parts = centers / self.deviations, covariances.reshape(len(priors), -1), priors
+        return np.column_stack(parts)
 
     def unpack(self, state: Array) -> tuple[Array, Array, Array]:
         d = len(self.deviations)

@@ -3,9 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from sfumato._checks import check_memory
 from sfumato._kernels.choice import choose_ops
@@ -32,6 +34,11 @@ _CLEAR_GAIN = 0.005
 _STATE_COPIES = 64
 # A row costs its d x d products, and as much again as this many reads of its features.
 _PASSES_IN_FEATURES = 8
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 class _Trial(NamedTuple):
@@ -109,6 +116,12 @@ class CovarianceClusterer(CenteredClusterer):
         return Reshaping.on(space, geometry, Fuzzy(m))
 
     def _fit_once(self, start: Start) -> Fit:
+        # On matrices this small, LAPACK's threads wait for each other far longer than they work.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            method, state = self._begin(start)
+            return Fit(method, self._run(method, state))
+
+    def _begin(self, start: Start) -> tuple[Reshaping, Array]:
         fcm, centers = start.begin()
         method = self._method(start.space, fcm.rule.m)
         if start.memberships is not None:
@@ -117,7 +130,7 @@ class CovarianceClusterer(CenteredClusterer):
             state = method.from_centers(start.space, fcm.rule, centers)
         else:
             state = self._best_trial(start, self._method(start.sample, fcm.rule.m), centers)
-        return Fit(method, self._run(method, state))
+        return method, state
 
     def _best_trial(self, start: Start, method: Reshaping, centers: Array) -> Array:
         """Try each candidate on the sample. Large data goes on from where the best one ended."""
