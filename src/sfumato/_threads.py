@@ -1,6 +1,7 @@
 """Run work that releases the GIL on a shared pool, with results in a fixed order."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -33,9 +34,45 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="sfumato")
 
 
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    # Finding the libraries takes longer than a small fit.
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """A context for small products, which BLAS's threads would only hold up.
+
+    The limit is the whole process's, so it lasts from the first thread in to the last one out.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
 if hasattr(os, "register_at_fork"):
-    # A forked child inherits the pool but none of its threads.
+    # A forked child inherits the pool and the lock, but none of the threads.
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=one_blas_thread.reset)
 
 
 def ordered_map(

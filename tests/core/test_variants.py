@@ -59,8 +59,9 @@ def test_mahalanobis_ignores_units_and_redundant_columns():
     start = np.eye(3)[load_iris().target]
     model = FuzzyCMeans(m=1.5, metric="mahalanobis", tol=1e-10)
     plain = model.fit(IRIS, init_memberships=start).memberships_
-    X = np.c_[IRIS * [1e-5, 1, 1e6, 1], IRIS[:, 0] + IRIS[:, 1], np.ones(150)]
+    X = np.c_[IRIS * [1e-20, 1, 1e20, 1], IRIS[:, 0] + IRIS[:, 1], np.ones(150)]
     assert_allclose(model.fit(X, init_memberships=start).memberships_, plain, atol=1e-6)
+    assert model.fit(X).converged_
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -81,6 +82,18 @@ def test_gaps_use_the_partial_distance():
     pulls = checked_pulls(model, np.nanmean((X[:, None] - model.cluster_centers_) ** 2, axis=2) * 4)
     assert_allclose(model.cluster_centers_, pulls @ np.nan_to_num(X) / (pulls @ ~np.isnan(X)))
     assert_array_equal(fit(np.ma.masked_invalid(X).copy(), WEIGHTS).labels_, model.labels_)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_acceleration_still_pays_with_gaps(share):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((1500, 6)) < share, np.nan, rng.random((1500, 6)))
+    fast, plain = (
+        FuzzyCMeans(8, m=1.3, accelerate=on, max_iter=5000, random_state=0).fit(X)
+        for on in (True, False)
+    )
+    assert fast.n_iter_ < plain.n_iter_ / 2
+    assert fast.objective_ < 1.005 * plain.objective_
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from sfumato._kernels.tile import Frame, log_reach
+from sfumato._threads import one_blas_thread
 from sfumato._types import Array
 
 # Up to this many features, subtracting is quicker than a matrix product and its corrections.
 _NARROW = 4
+_BLAS_THREADS_FROM = 1 << 18
 
 
 class ArrayOps:
@@ -59,29 +61,44 @@ class ArrayOps:
 
     def squared_distances(self, features: Array, centers: Array, gaps: bool = False) -> Any:
         xp = self.xp
-        if gaps:
-            return self._sum_over_features(lambda x: xp.fmax(x * x, 0), features, centers)
+
+        def square(differences: Array) -> Any:
+            xp.square(differences, out=differences)
+            return xp.fmax(differences, 0, out=differences) if gaps else differences
+
         if len(features) <= _NARROW:
-            return self._sum_over_features(lambda x: xp.square(x, out=x), features, centers)
+            return self._sum_over_features(square, features, centers)
         centers = xp.asarray(centers, self.dtype)
-        lengths = xp.einsum("fr,fr->r", features, features)
-        distances = (-2 * centers) @ features
+        known, center_lengths = features, (centers * centers).sum(axis=1)[:, None]
+        if gaps:
+            observed = features == features
+            known = xp.where(observed, features, 0)
+            center_lengths = self._times(centers * centers, observed.astype(self.dtype))
+        lengths = xp.einsum("fr,fr->r", known, known)
+        distances = self._times(-2 * centers, known)
         distances += lengths
-        distances += (centers * centers).sum(axis=1)[:, None]
+        distances += center_lengths
         # Memberships need true distances, so recompute those that lost a quarter of their digits.
         sound = distances > lengths * float(np.finfo(self.dtype).eps ** 0.25)
         if not sound.all():
             for k in self.to_host(xp.flatnonzero(~sound.all(axis=1))):
                 columns = xp.flatnonzero(~sound[k])
-                differences = features[:, columns] - centers[k, :, None]
-                distances[k, columns] = (differences * differences).sum(axis=0)
+                distances[k, columns] = square(features[:, columns] - centers[k, :, None]).sum(
+                    axis=0
+                )
         return distances
+
+    def _times(self, left: Array, right: Array) -> Any:
+        if left.size * right.shape[-1] < _BLAS_THREADS_FROM:
+            return left @ right
+        with one_blas_thread:
+            return left @ right
 
     def manhattan_distances(self, features: Array, centers: Array) -> Any:
         return self._sum_over_features(lambda x: self.xp.fmax(abs(x), 0), features, centers)
 
     def product(self, matrix: Array, features: Array) -> Any:
-        return self.xp.asarray(matrix, self.dtype) @ features
+        return self._times(self.xp.asarray(matrix, self.dtype), features)
 
     def fuzzy(
         self, distances: Array, weights: Array, m: float, for_sums: bool
@@ -120,7 +137,7 @@ class ArrayOps:
         return out
 
     def sums(self, pulls: Array, features: Array) -> tuple[Array, Array]:
-        sums = (pulls @ features.T).astype(np.float64, copy=False)
+        sums = self._times(pulls, features.T).astype(np.float64, copy=False)
         return self.to_host(sums), self.to_host(pulls.sum(axis=1, dtype=np.float64))
 
     def _offsets(self, features: Array, centers: Array) -> Iterator[tuple[slice, Any]]:
@@ -133,13 +150,13 @@ class ArrayOps:
     def quadratic_distances(self, features: Array, centers: Array, factors: Array) -> Any:
         distances = self.empty(len(centers), features.shape[1])
         for some, offsets in self._offsets(features, centers):
-            whitened = self.xp.asarray(factors[some], self.dtype) @ offsets
+            whitened = self._times(self.xp.asarray(factors[some], self.dtype), offsets)
             distances[some] = self.xp.square(whitened, out=whitened).sum(axis=1)
         return distances
 
     def scatter(self, pulls: Array, features: Array, centers: Array) -> Array:
         parts = [
-            self.to_host((offsets * pulls[some, None]) @ offsets.swapaxes(1, 2))
+            self.to_host(self._times(offsets * pulls[some, None], offsets.swapaxes(1, 2)))
             for some, offsets in self._offsets(features, centers)
         ]
         return np.tril(np.concatenate(parts, dtype=np.float64))

@@ -12,6 +12,7 @@ from sfumato._methods.space import Space, one_pass, sum_tiles
 from sfumato._types import Array
 
 _RADIUS_IN_SPREADS = 1000
+_DRIFT_WITH_GAPS = 1e-4
 
 
 @dataclass
@@ -30,6 +31,11 @@ class Alternation:
     @property
     def precision(self) -> float:
         return float(np.finfo(self.space.geometry.ops.dtype).eps)
+
+    @property
+    def drift(self) -> float:
+        # Partial distances weigh rows by their gaps, and the means of observed values do not.
+        return _DRIFT_WITH_GAPS if self.space.geometry.gaps else 0.0
 
     def step(self, state: Array) -> tuple[float, Array]:
         objective, sums = one_pass(self.space.source, self.space.geometry, self.rule, state)

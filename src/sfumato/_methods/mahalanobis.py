@@ -59,12 +59,14 @@ class Mahalanobis(Euclidean):
     """A tile's extra holds its features times L, where L'L is the norm matrix."""
 
     matrix: Array = field(kw_only=True)  # in the user's units
+    # How far each feature reaches in working coordinates.
+    reach: Array | float = field(default=1.0, kw_only=True)
 
     def __post_init__(self) -> None:
         values, vectors, deviations = _correlation_axes(self.matrix)
         whitener = (vectors * np.sqrt(values.clip(0, None))).T * deviations
         # Dividing by this keeps working distances near 1, as in the other geometries.
-        self._size = float(abs(whitener).max()) or 1.0
+        self._size = float(abs(whitener * self.reach).max() or abs(whitener).max()) or 1.0
         self._whitener = whitener / self._size
 
     def tile(self, block: Block) -> Tile:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sfumato._kernels.tile import Tile
 from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Euclidean
-from sfumato._methods.space import fill_tiles
+from sfumato._methods.space import sum_tiles
 from sfumato._threads import ordered_map
 from sfumato._types import Array
 
@@ -78,26 +78,24 @@ class Medians(Alternation):
         return list(ordered_map(_RankedColumn, self.space.block.values.T, self._threads))
 
     def step(self, state: Array) -> tuple[float, Array]:
-        geometry, objectives = self.space.geometry, []
+        geometry, source = self.space.geometry, self.space.source
+        pulls = np.empty((source.n_rows, len(state)))
 
-        def task(tile: Tile) -> list[Array]:
+        def task(tile: Tile, rows: slice) -> tuple[float, Array]:
             distances = geometry.distances(tile, state)
-            pulls, objective = self.rule.pulls(geometry.ops, distances, tile.weights)
-            objectives.append(objective)
-            return [pulls]
+            own, objective = self.rule.pulls(geometry.ops, distances, tile.weights)
+            pulls[rows] = own[:, : tile.size].T
+            return objective, own.sum(axis=1, dtype=np.float64)
 
-        outputs = [((len(state),), np.float64)]
-        (pulls,) = fill_tiles(self.space.source, geometry, len(state), task, outputs)
-        # fsum is exact, so the order in which threads finish does not matter.
-        return math.fsum(objectives), self._medians(pulls, state)
+        objective, mass = sum_tiles(source, geometry, len(state), task)
+        return objective, self._medians(pulls, mass, state)
 
     def from_memberships(self, memberships: Array, state: Array) -> Array:
         weights = self.space.block.weights
         pulls = memberships**self.rule.m * (1 if weights is None else weights[:, None])
-        return self._medians(pulls, state)
+        return self._medians(np.ascontiguousarray(pulls), pulls.sum(axis=0), state)
 
-    def _medians(self, pulls: Array, state: Array) -> Array:
-        mass, pulls = pulls.sum(axis=0), np.ascontiguousarray(pulls, np.float64)
+    def _medians(self, pulls: Array, mass: Array, state: Array) -> Array:
         columns = ordered_map(lambda column: column.medians(pulls), self._columns, self._threads)
         medians = self.space.geometry.enter(np.column_stack(list(columns)))
         return self._revive(np.where(np.isnan(medians), state, medians), mass)

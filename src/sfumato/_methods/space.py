@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sfumato._kernels.gpu import GpuOps
 from sfumato._kernels.tile import Tile
 from sfumato._methods.geometry import Euclidean, Sums
 from sfumato._methods.rules import HARD, Fuzzy, Rule
 from sfumato._sources.array import ArraySource
+from sfumato._sources.device import DeviceSource
 from sfumato._sources.source import Block, Output, Source
 from sfumato._types import Array
 
@@ -135,7 +137,8 @@ class Space:
 
     def on(self, rows: Any, weights: Array | None) -> "Space":
         """The same geometry on other rows, such as a sample."""
-        return replace(self, source=ArraySource(rows, weights, n_threads=self.source.n_threads))
+        kind = DeviceSource if isinstance(self.geometry.ops, GpuOps) else ArraySource
+        return replace(self, source=kind(rows, weights, n_threads=self.source.n_threads))
 
     @property
     def block(self) -> Block:

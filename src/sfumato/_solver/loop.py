@@ -10,7 +10,10 @@ from sfumato._types import Array
 
 
 class Method(Protocol):
-    """A fixed-point iteration on a float64 array, its state."""
+    """A fixed-point iteration on a float64 array, its state.
+
+    If its fixed points lie slightly above the objective's minima, it says by what share in `drift`.
+    """
 
     @property
     def accelerable(self) -> bool:
@@ -47,7 +50,7 @@ def solve(
     solution = Solution(state, [])
     anderson = Anderson(state.size) if accelerate else None
     proposal: Array | None = None
-    slack = 8 * method.precision
+    slack = max(8 * method.precision, getattr(method, "drift", 0))
     while len(solution.history) < max_iter:
         state = solution.state if proposal is None else proposal
         objective, image = method.step(state)

@@ -191,7 +191,10 @@ class FuzzyCMeans(CenteredClusterer):
         else:
             frame = frame_around(low, high, ops.dtype)
         if norm_matrix is not None:
-            return mahalanobis.Mahalanobis(ops, frame, None, self._gap_refusal, matrix=norm_matrix)
+            reach = np.maximum(frame.enter(high), -frame.enter(low))
+            return mahalanobis.Mahalanobis(
+                ops, frame, None, self._gap_refusal, matrix=norm_matrix, reach=reach
+            )
         kind = (_SPARSE if source.is_sparse else _DENSE)[self.metric]
         return kind(ops, frame, None, self._gap_refusal)
 

@@ -16,7 +16,7 @@ from sfumato.sets.labelled import label_positions, match_labels
 from sfumato.sets.measures import check_measure, closeness_table
 
 # Up to this many terms, NumPy has finished before a user would notice.
-SMALL_JOB = 1 << 25
+SMALL_JOB = 1 << 28
 
 
 def max_membership(classes: Mapping[Any, Any], x: Any) -> Any:

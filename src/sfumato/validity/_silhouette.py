@@ -17,7 +17,8 @@ _PAIRS_AT_ONCE = 1 << 17
 def widths(own: Array, other: Array) -> Array:
     """Silhouette widths, from the distances to a row's own cluster and to the nearest other."""
     larger = np.maximum(own, other)
-    return np.asarray((other - own) / (larger + (larger == 0)))
+    found: Array = (other - own) / (larger + (larger == 0))
+    return found
 
 
 def _squared_distances(points: Any) -> Callable[[slice], Array]:

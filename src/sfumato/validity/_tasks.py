@@ -30,7 +30,7 @@ def _distances(ruler: Euclidean, prepared: Any, part: Assigned) -> tuple[Array, 
         distances = ruler.distances(part.tile, prepared)
     if not part.weights.all():  # Noise may be infinitely far.
         distances[:, part.weights == 0] = 0
-    return distances, distances[part.labels, np.arange(len(part.labels))]
+    return distances, distances[part.labels, ruler.ops.xp.arange(len(part.labels))]
 
 
 def totals_and_sums(ruler: Euclidean, prepared: Any, m: float, part: Assigned) -> tuple[Any, ...]:
@@ -56,7 +56,7 @@ def totals_and_sums(ruler: Euclidean, prepared: Any, m: float, part: Assigned) -
         entropy=-total(u, np.log(u + np.finfo(u.dtype).tiny)),
         error=total(powers, distances),
         squared_error=total(squares, distances),
-        mass=np.einsum("kr,r->k", powers, weights),
+        mass=ops.to_host(np.einsum("kr,r->k", powers, weights)),
         lead=float(lead),
         led_width=float(led_width),
     )
@@ -65,7 +65,7 @@ def totals_and_sums(ruler: Euclidean, prepared: Any, m: float, part: Assigned) -
 
 def _label_sums(ruler: Euclidean, prepared: Any, part: Assigned) -> Sums:
     pulls = ruler.ops.empty(*part.memberships.shape)
-    np.multiply(np.arange(len(pulls))[:, None] == part.labels, part.weights, out=pulls)
+    np.multiply(ruler.ops.xp.arange(len(pulls))[:, None] == part.labels, part.weights, out=pulls)
     sums = ruler.sums(part.tile, pulls, prepared)
     if ruler.gaps and part.tile.observed is None:  # Other tiles count what they observe.
         return *sums, np.broadcast_to(sums[0][:, None], sums[1].shape)
@@ -76,21 +76,22 @@ def label_errors(ruler: Euclidean, prepared: Any, part: Assigned) -> tuple[Array
     """For each label, the squared and the plain distances of its rows from its centre."""
     distances, own = _distances(ruler, prepared, part)
     return (
-        np.bincount(part.labels, own * part.weights, len(distances)),
-        np.bincount(part.labels, np.sqrt(own) * part.weights, len(distances)),
+        ruler.ops.to_host(np.bincount(part.labels, own * part.weights, len(distances))),
+        ruler.ops.to_host(np.bincount(part.labels, np.sqrt(own) * part.weights, len(distances))),
     )
 
 
 def fuzzy_scatters(ops: Ops, centers: Array, part: Assigned) -> tuple[Array, Array]:
     """Each cluster's total membership, and the lower triangle of its u-weighted scatter."""
     pulls = np.multiply(part.memberships, part.weights, out=ops.empty(*part.memberships.shape))
-    return pulls.sum(axis=1, dtype=np.float64), ops.scatter(pulls, part.tile.features, centers)
+    mass = ops.to_host(pulls.sum(axis=1, dtype=np.float64))
+    return mass, ops.scatter(pulls, part.tile.features, centers)
 
 
 def label_offsets(ruler: Euclidean, prepared: Any, gaps: Array, part: Assigned) -> tuple[Array]:
     """Entry (i, j): how far the rows of label i lie from its centre, along the line to centre j."""
     distances, own = _distances(ruler, prepared, part)
-    to_others = gaps[:, part.labels]
+    to_others = ruler.ops.xp.asarray(gaps)[:, part.labels]
     offsets = abs(distances - own - to_others**2) / np.where(to_others > 0, 2 * to_others, np.inf)
-    members = (np.arange(len(gaps))[:, None] == part.labels) * part.weights
-    return (members @ offsets.T,)
+    members = (ruler.ops.xp.arange(len(gaps))[:, None] == part.labels) * part.weights
+    return (ruler.ops.to_host(members @ offsets.T),)
