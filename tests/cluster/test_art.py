@@ -101,7 +101,8 @@ def test_a_box_that_loses_its_rows_is_dropped():
 
 @pytest.mark.parametrize("n_clusters", [2, 5, 12])
 def test_the_automatic_vigilance_finds_separate_blobs(n_clusters):
-    centers = 20 * np.array([*np.ndindex(4, 3)])[:n_clusters]
+    # Both columns must vary: scaling would stretch one of pure noise over the whole square.
+    centers = 20 * np.array([*np.ndindex(4, 3)])[np.arange(n_clusters) * 5 % 12]
     X, y = make_blobs(400, centers=centers, random_state=0)
     model = FuzzyART().fit(X)
     assert adjusted_rand_score(y, model.labels_) > 0.95

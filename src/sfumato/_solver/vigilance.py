@@ -12,7 +12,7 @@ from sfumato._types import Array
 _SIDES = 0.9 * 0.85 ** np.arange(32)
 _SAMPLE = 20_000
 _MOST_CATEGORIES = 200
-_PASSES = 10
+_PASSES = 6
 
 
 def _separation(points: Array, weights: Array, labels: Array) -> float:
@@ -39,15 +39,18 @@ def choose_vigilance(points: Array, weights: Array, alpha: float, n_threads: int
     weights, best, chosen = weights / weights.max(), 0.0, 0.0
     for side in _SIDES:
         network = Network(round(1 - float(side), 3), alpha)
-        templates = solve(
+        solution = solve(
             Learning(network, points, weights, 1.0),
             np.empty((0, 2 * points.shape[1])),
             _PASSES,
             1e-9,
             watch=lambda now: len(now.state) > most,
-        ).state
+        )
+        templates = solution.state
         if len(templates) > most:
             break
+        if not solution.converged:  # Boxes that creep on for many passes lie across the groups.
+            continue
         labels = network.recall(points, templates, None, n_threads).labels
         if (separation := _separation(points, weights, labels)) > best:
             best, chosen = separation, network.vigilance
