@@ -127,7 +127,7 @@ class Fanny:
         return float(largest) if self._pace > _SLOWEST_PACE else 0.0
 
     def from_memberships(self, memberships: Array) -> Array:
-        return np.ascontiguousarray(memberships.T) * self._roots
+        return np.asarray(memberships.T * self._roots, order="C")
 
     def from_distances(self, distances: Array) -> Array:
         """The state that has each row in its nearest cluster."""

@@ -18,7 +18,7 @@ _PASSES = 6
 def _separation(points: Array, weights: Array, labels: Array) -> float:
     """Calinski and Harabasz's index."""
     mass = np.bincount(labels, weights)
-    count = np.count_nonzero(mass)
+    count = int(np.count_nonzero(mass))
     if count < 2:
         return 0.0
     centred = points - np.average(points, axis=0, weights=weights)
