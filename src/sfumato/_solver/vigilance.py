@@ -10,7 +10,6 @@ from sfumato._types import Array
 
 # The largest mean side that a box may have is 1 - vigilance.
 _SIDES = 0.9 * 0.85 ** np.arange(32)
-_SAMPLE = 20_000
 _MOST_CATEGORIES = 200
 _PASSES = 6
 
@@ -30,10 +29,10 @@ def _separation(points: Array, weights: Array, labels: Array) -> float:
 
 
 def choose_vigilance(points: Array, weights: Array, alpha: float, n_threads: int | None) -> float:
-    """The vigilance whose clusters are best separated, of those that give few for the rows."""
-    if len(points) > _SAMPLE:  # A fixed draw, since a stride could match a period in the rows.
-        rows = np.sort(np.random.default_rng(0).choice(len(points), _SAMPLE, replace=False))
-        points, weights = points[rows], weights[rows]
+    """The vigilance whose clusters are best separated, of those that give few for the rows.
+
+    It sees every row, because boxes grow with the rows and a sample's choice does not carry over.
+    """
     # The index grows without bound as clusters shrink to single rows.
     most = max(min(2 * math.sqrt(len(points)), len(points) / 2, _MOST_CATEGORIES), 2)
     weights, best, chosen = weights / weights.max(), 0.0, 0.0
@@ -50,6 +49,7 @@ def choose_vigilance(points: Array, weights: Array, alpha: float, n_threads: int
         if len(templates) > most:
             break
         if not solution.converged:  # Boxes that creep on for many passes lie across the groups.
+            chosen = chosen if best else network.vigilance
             continue
         labels = network.recall(points, templates, None, n_threads).labels
         if (separation := _separation(points, weights, labels)) > best:
