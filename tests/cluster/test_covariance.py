@@ -128,6 +128,13 @@ def test_finds_clusters_that_standardising_would_squash(kind, places, n_rows):
 
 
 @both
+def test_a_small_distant_cluster_is_kept(kind):
+    truth = np.repeat([0, 1, 2], [40_000, 20_000, 40])
+    X = normal(len(truth), 4) + np.array([[0] * 4, [10] * 4, [0, 0, 0, 90]])[truth]
+    assert adjusted_rand_score(truth, kind(random_state=0).fit_predict(X)) == 1
+
+
+@both
 def test_a_singular_covariance_is_an_error_without_regularization(kind):
     X = np.c_[normal(400), HALVES]
     with pytest.raises(ValueError, match=r"singular.*regularization=0"):

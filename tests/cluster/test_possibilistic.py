@@ -68,6 +68,17 @@ def test_the_blend_follows_the_definition_step_for_step(m, a, b, eta):
     assert model.objective_ == pytest.approx((pulls * distances + penalty).sum())
 
 
+@pytest.mark.parametrize("m", [1.6, 2])
+def test_the_fused_pass_matches_the_general_one(m, monkeypatch):
+    weights = np.random.default_rng(0).uniform(0, 2, 599)
+    model = PossibilisticCMeans(m=m, gamma=[1, 2, 3], init=BLOBS[:3], max_iter=3, tol=0)
+    general = clone(model).fit(BLOBS[:599], sample_weight=weights)
+    monkeypatch.setattr("sfumato._kernels.choice.SMALL_JOB", 0)
+    model.fit(BLOBS[:599], sample_weight=weights)
+    assert_allclose(model.cluster_centers_, general.cluster_centers_)
+    assert_allclose(model.objective_history_, general.objective_history_)
+
+
 @pytest.mark.parametrize("m", [1.5, 2])
 def test_centres_that_would_merge_stay_those_of_c_means(m):
     fcm, model = (

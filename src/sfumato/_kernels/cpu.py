@@ -163,11 +163,31 @@ class CompiledOps:
         scratch = self.empty(len(distances) + 6, len(weights))
         work, pair, out = scratch[:4], scratch[4:6], scratch[6:]
         work[0] = weights
-        arguments = "matrix vector matrix float bool matrix matrix"
+        arguments = "matrix int vector matrix float bool matrix matrix"
         objective = compiled(variants.typicality, arguments, self.dtype)(
-            distances, gamma, work, m, for_sums, pair, out
+            distances, len(weights), gamma, work, m, for_sums, pair, out
         )
         return out, objective
+
+    def typicality_pass(
+        self,
+        rows: Array,
+        weights: Array | None,
+        frame: Frame,
+        centers: Array,
+        gamma: Array,
+        m: float,
+    ) -> tuple[float, Array, Array]:
+        """As `fused_pass`, for possibilistic c-means."""
+        c, d = centers.shape
+        scratch, sums = self.empty(6 + c + d, self._odd_lanes(16)), np.zeros((c + 3, d + 2))
+        arguments = "rows vector matrix float matrix vector float matrix sums"
+        rows, weights = np.asarray(rows, self.dtype), _NO_WEIGHTS if weights is None else weights
+        origin, centers = self._matrix(frame.origin), self._matrix(centers)
+        objective = compiled(variants.typicality_pass, arguments, self.dtype)(
+            rows, weights, origin, frame.scale, centers, gamma, m, scratch, sums
+        )
+        return objective, sums[:-3, :-2], sums[:-3, -1]
 
     def look_up(self, table: Array, codes: Array, out: Array) -> None:
         by_code = self.empty(table.shape[1], self._padded(len(table)))

@@ -105,6 +105,7 @@ def _product(x: Any, factor: float) -> Any:
     return x * factor
 
 
+@helper
 def squared_distances(tile: Array, width: int, centers: Array, out: Array) -> None:
     _against_centers(_square, tile, width, centers, out, 0, 0)
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from sfumato._kernels.loops import add_sums, fuzzy_rule
+from sfumato._kernels.compile import helper
+from sfumato._kernels.loops import add_sums, fuzzy_rule, load_tile, squared_distances
 from sfumato._kernels.power import exp2
 from sfumato._kernels.simd import (
     filled,
@@ -88,15 +89,23 @@ def exponential(values: Array, shifts: Array, reach: float) -> None:
             store(values, k, column, select(log > ceiling, np.inf, exp2(log * bits)))
 
 
+@helper
 def typicality(
-    distances: Array, gamma: Array, work: Array, m: float, for_sums: bool, pair: Array, out: Array
+    distances: Array,
+    width: int,
+    gamma: Array,
+    work: Array,
+    m: float,
+    for_sums: bool,
+    pair: Array,
+    out: Array,
 ) -> float:
     """Write t, or ``weights * t^m`` if `for_sums`, and return the objective.
 
     A typicality is the fuzzy membership against one rival at the distance gamma; `pair` is scratch
     space for those two distances. `work` is that of `fuzzy_rule`.
     """
-    lanes, width, objective = lane_count(out), out.shape[1], 0.0
+    lanes, objective = lane_count(out), 0.0
     for k in range(distances.shape[0]):
         rival = filled(out, gamma[k])
         if m == 2:
@@ -117,6 +126,33 @@ def typicality(
         objective += fuzzy_rule(pair, width, work, m, for_sums, pair)
         for column in range(0, width, lanes):
             store(out, k, column, load(pair, 0, column))
+    return objective
+
+
+def typicality_pass(
+    rows: Array,
+    weights: Array,
+    origin: Array,
+    scale: float,
+    centers: Array,
+    gamma: Array,
+    m: float,
+    scratch: Array,
+    sums: Array,
+) -> float:
+    """As `loops.fused_pass`, for possibilistic c-means. `weights` is empty when all are 1."""
+    work, pair, objective = scratch[:4], scratch[4:6], 0.0
+    pulls, tile = scratch[6 : 6 + len(centers)], scratch[6 + len(centers) :]
+    for first in range(0, len(rows), tile.shape[1]):
+        count = min(tile.shape[1], len(rows) - first)
+        width = load_tile(rows, first, count, origin, scale, tile)
+        for column in range(width):
+            work[0, column] = column < count
+        for column in range(min(count, len(weights))):
+            work[0, column] = weights[first + column]
+        squared_distances(tile, width, centers, pulls)
+        objective += typicality(pulls, width, gamma, work, m, True, pair, pulls)
+        add_sums(pulls, tile, width, sums)
     return objective
 
 

@@ -9,7 +9,7 @@ from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Sums
 from sfumato._methods.model import Assigner
 from sfumato._methods.rules import Fuzzy
-from sfumato._methods.space import sum_tiles
+from sfumato._methods.space import add_up, sum_tiles
 from sfumato._types import Array
 
 
@@ -59,6 +59,26 @@ class TypicalityAssigner(Assigner):
         if tile.blank is not None:
             typicalities[:, tile.blank] = 0
         return typicalities, labels, objective
+
+
+@dataclass
+class Typifying(Alternation):
+    """The possibilistic step, in one kernel where the device has it and there are no gaps."""
+
+    def step(self, state: Array) -> tuple[float, Array]:
+        geometry, rule = self.space.geometry, self.rule
+        fused = getattr(geometry.ops, "typicality_pass", None)
+        if not fused or geometry.gaps or not isinstance(rule, Possibilistic):
+            return super().step(state)
+        objective, totals, mass = self.space.source.reduce(
+            lambda block: fused(
+                block.values, block.weights, geometry.frame, state, rule.gamma, rule.m
+            ),
+            lambda a, b: add_up([a, b]),
+        )
+        if mass.any():
+            self._spread = (objective / mass.sum()) ** 0.5
+        return objective, self._update((mass, totals), state)
 
 
 @dataclass

@@ -19,6 +19,7 @@ from sfumato._methods.rules import HARD, Fuzzy
 from sfumato._methods.space import Space
 from sfumato._methods.survey import frame_around
 from sfumato._solver import hard_start
+from sfumato._solver.fuzzifier import LOWEST_M, halved
 from sfumato._solver.loop import solve
 from sfumato._solver.sample import all_rows, is_small, sample_size
 from sfumato._solver.start import Fit, Start
@@ -30,6 +31,8 @@ from sfumato.cluster.parameters import check_number, precision_for
 _TRIAL_STEPS, _TRIAL_TOL = 40, 1e-3
 # A later trial must gain this much in `_cost`, so that equal results do not trade places.
 _CLEAR_GAIN = 0.005
+# A cluster is lost when its rows end this many times as far from a centre as they began.
+_LOST = 10
 # The acceleration's memory and the sums of the blocks in flight.
 _STATE_COPIES = 64
 # A row costs its d x d products, and as much again as this many reads of its features.
@@ -46,6 +49,18 @@ class _Trial(NamedTuple):
     n_flat: int
     first: Array
     last: Array
+
+
+def _loses_a_cluster(method: Reshaping, trial: _Trial) -> bool:
+    """Whether the faint pulls of large clusters drew a centre away from a small, distant one."""
+    if not method.geometry.only_falls:  # Exponential distances leave no such pulls.
+        return False
+    before, after = method.space.nearest(trial.first), method.space.nearest(trial.last)
+    mass, old, new = (
+        np.bincount(before.label, before.weight * each)
+        for each in (1, before.distance, after.distance)
+    )
+    return bool((new > _LOST * np.maximum(old, mass * old.sum() / mass.sum())).any())
 
 
 class _Norm(Mahalanobis):
@@ -129,11 +144,20 @@ class CovarianceClusterer(CenteredClusterer):
         elif start.is_given:
             state = method.from_centers(start.space, fcm.rule, centers)
         else:
-            state = self._best_trial(start, self._method(start.sample, fcm.rule.m), centers)
+            m = fcm.rule.m
+            while True:
+                on_sample = self._method(start.sample, m)
+                best = self._best_trial(start, on_sample, centers)
+                if not (start.lower_m and m > LOWEST_M and _loses_a_cluster(on_sample, best)):
+                    break
+                m = halved(m)
+            method = self._method(start.space, m)
+            # Large data goes on from where the trial ended.
+            state = best.first if is_small(start.space, self.n_clusters) else best.last
         return method, state
 
-    def _best_trial(self, start: Start, method: Reshaping, centers: Array) -> Array:
-        """Try each candidate on the sample. Large data goes on from where the best one ended."""
+    def _best_trial(self, start: Start, method: Reshaping, centers: Array) -> _Trial:
+        """Try each candidate on the sample."""
         best: _Trial | None = None
         for state in self._candidates(start, method, centers):
             solution = solve(method, state, _TRIAL_STEPS, _TRIAL_TOL)
@@ -143,7 +167,7 @@ class CovarianceClusterer(CenteredClusterer):
             if best is None or (cost < best.cost - _CLEAR_GAIN and n_flat <= best.n_flat):
                 best = _Trial(cost, n_flat, state, solution.state)
         assert best is not None
-        return best.first if is_small(start.space, self.n_clusters) else best.last
+        return best
 
     def _candidates(self, start: Start, method: Reshaping, centers: Array) -> Iterator[Array]:
         """Fuzzy c-means on standardised columns, and hard c-means where that tends to mislead.

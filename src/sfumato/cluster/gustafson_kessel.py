@@ -20,7 +20,8 @@ class GustafsonKessel(CovarianceClusterer):
     ----------
     n_clusters : int, default=3
     m : float, "auto" or "mfuzz", default="auto"
-        "auto" is the m that fuzzy c-means takes on the standardised columns.
+        "auto" is the m that fuzzy c-means takes on the standardised columns, or lower if that
+        would lose a small, distant cluster.
     regularization : float, default=1e-8
         The least variance of a cluster along any axis, relative to the columns' variances within
         clusters. Other clusters than flat ones are left exact. With 0 a flat cluster is an error.

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sfumato._checks import as_floats
 from sfumato._kernels.tile import Ops
-from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Euclidean
 from sfumato._methods.model import Assigner, Model
 from sfumato._methods.possibilistic import (
@@ -20,6 +19,7 @@ from sfumato._methods.possibilistic import (
     Possibilistic,
     PossibilisticFuzzy,
     TypicalityAssigner,
+    Typifying,
     mean_distances,
 )
 from sfumato._methods.rules import Rule
@@ -80,7 +80,7 @@ class _PossibilisticClusterer(CenteredClusterer):
             fcm, state = start.begin()
             if gamma is None:
                 gamma = mean_distances(fcm, self._fcm(start).solution.state)
-            method = Alternation(space, self._rule(fcm.rule.m, gamma))
+            method = Typifying(space, self._rule(fcm.rule.m, gamma))
             return Fit(method, _Result(**vars(self._run(method, state)), gamma=gamma))
         fcm, found = self._fcm(start)
         # Given gammas go to the clusters in the order that users see.
@@ -96,9 +96,9 @@ class _PossibilisticClusterer(CenteredClusterer):
         def has_merged(solution: Solution) -> bool:
             return bool((pdist(solution.state) < floors).any())
 
-        on_sample = Alternation(start.sample, rule)
+        on_sample = Typifying(start.sample, rule)
         if not has_merged(solve(on_sample, centers, _PROBE_STEPS, _PROBE_TOL, watch=has_merged)):
-            method = Alternation(start.space, rule)
+            method = Typifying(start.space, rule)
             if not has_merged(solution := self._run(method, centers)):
                 return Fit(method, solution)
         method = Held(start.space, rule)
