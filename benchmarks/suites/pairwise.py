@@ -89,7 +89,7 @@ def medoids():
 
 
 def art():
-    for shape in ((150, 4, 3), (50_000, 8, 8), (300_000, 3, 8)):
+    for shape in ((150, 4, 3), (50_000, 8, 8)):
         X, model = blobs(*shape), FuzzyART()
         ours, c = our_time(model, X), model.n_clusters_
         means = {"our FCM": our_time(FuzzyCMeans(c, random_state=0), X)}
