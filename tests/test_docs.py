@@ -2,10 +2,13 @@
 
 import doctest
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import matplotlib
 import pytest
+
+import sfumato
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -24,3 +27,12 @@ def test_examples(page, tmp_path, monkeypatch):
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     assert doctest.DocTestRunner(optionflags=flags).run(examples).failed == 0
+
+
+def test_the_glossary_leads_to_names_that_exist():
+    text = (ROOT / "docs" / "glossary.md").read_text(encoding="utf-8")
+    names = re.findall(r"`((?:sets|recognition|relations|validity|plot|image|text)\.\w+)", text)
+    names += re.findall(r"`([A-Z][a-z]+[A-Z]\w+)`", text.partition("## Recognition")[2])
+    assert len(names) > 30
+    for name in names:
+        assert callable(attrgetter(name)(sfumato))
