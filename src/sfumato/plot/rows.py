@@ -46,7 +46,7 @@ class Rows:
 
 def keeping_chances(sizes: Array, most: int) -> Array:
     """The chance to give each group's rows, so that about `most` stay and no group vanishes."""
-    at_least = max(most / max(np.count_nonzero(sizes), 1) / 4, 3)
+    at_least = max(most / max(int(np.count_nonzero(sizes)), 1) / 4, 3)
     return np.asarray(np.maximum(most / max(sizes.sum(), 1), at_least / np.maximum(sizes, 1)))
 
 
@@ -91,7 +91,7 @@ def read_rows(model: Any, X: Any, columns: Sequence[object] | None) -> Rows:
     names = getattr(X, "columns", [f"x{j}" for j in range(d)]) if columns is None else columns
     if len(names) != d:
         raise ValueError(f"columns must name all {d} columns, got {len(names)}")
-    centers = getattr(model, "cluster_centers_", None)
+    centers = getattr(model, "cluster_centers_", np.empty(0))
     if np.shape(centers) != (n_clusters, d):
         centers = cluster_means(values, labels, largest, n_clusters)
     return Rows(values, labels, largest, np.asarray(centers, float), list(map(str, names)))

@@ -26,7 +26,7 @@ def projection(
     max_rows: int = 5000,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw rows in their cluster's colour, paler the lower their membership, and number the centres.
+    """Draw rows in their cluster's colour, paler at lower membership, and number the centres.
 
     More than two columns are projected on their first two principal components: for a pipeline,
     those of the columns as its last step sees them. One column is drawn against the membership.
@@ -64,7 +64,7 @@ def draw_projection(ax: Axes, rows: Rows) -> Axes:
         )
     rows = rows.take(np.argsort(rows.largest, kind="stable"))
     area = np.clip(420 / np.sqrt(len(rows.labels) + 1), 7, 50)
-    ax.scatter(*rows.values.T, s=area, c=_shades(rows), linewidths=0)
+    ax.scatter(rows.values[:, 0], rows.values[:, 1], s=area, c=_shades(rows), linewidths=0)
     for k, (x, y) in enumerate(rows.centers if len(rows.centers) <= _MOST_NUMBERED else ()):
         if np.isfinite([x, y]).all():
             disc = {"boxstyle": "circle,pad=0.25", "fc": colour_of(k), "ec": "white", "lw": 1.3}

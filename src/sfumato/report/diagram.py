@@ -11,7 +11,7 @@ from sfumato.plot.hierarchy import dynamic_clustering
 from sfumato.plot.style import letters
 from sfumato.report.figures import canvas, resize, to_svg
 
-_HEIGHT = 300
+_WIDEST, _HEIGHT = 1060, 300
 
 
 def movable_diagram(model: Any, names: Sequence[str]) -> tuple[Markup, dict[str, Any]]:
@@ -22,11 +22,11 @@ def movable_diagram(model: Any, names: Sequence[str]) -> tuple[Markup, dict[str,
     objects, as a position in the hierarchy's order.
     """
     hierarchy = model.hierarchy_
-    ax = dynamic_clustering(model, names, ax=canvas(_HEIGHT, _HEIGHT))
+    ax = dynamic_clustering(model, names, ax=canvas(_WIDEST, _HEIGHT))
     labels = ax.get_xticklabels()
     longest = max(letters(label.get_text()) for label in labels)
     top = 18 + 6.6 * longest if labels[0].get_rotation() else 28
-    width = int(np.clip(90 + 16 * len(labels), 440, 1060))
+    width = int(np.clip(90 + 16 * len(labels), 440, _WIDEST))
     for label in labels if labels[0].get_rotation() else ():
         # Anchored at their start, since only the browser knows how long they are.
         label.set(rotation_mode="anchor", ha="left", va="center")

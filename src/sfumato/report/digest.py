@@ -106,7 +106,7 @@ class Digest:
     def _best_of_clusters(self, results: pl.DataFrame) -> Array:
         bar = self._typical_from[results["cluster"].to_numpy() + 1]
         best = _leading(results.filter(results["rank"].to_numpy() > bar))
-        return best["position"].to_numpy() - self._seen
+        return (best["position"] - self._seen).to_numpy()
 
     def _keep_typical(self, candidates: pl.DataFrame) -> None:
         self.typical = _leading(candidates)

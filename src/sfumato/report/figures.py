@@ -8,7 +8,7 @@ from io import StringIO
 from typing import cast
 
 from markupsafe import Markup
-from matplotlib import cycler, rcParams, style
+from matplotlib import rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -20,11 +20,11 @@ _STYLE = {
     "font.size": 12,
     "xtick.labelsize": 11.5,
     "ytick.labelsize": 11.5,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.edgecolor": "#b4bcc6",
     "axes.facecolor": "none",
     "axes.labelcolor": "#52606d",
-    "axes.formatter.useoffset": False,
+    "axes.formatter.offset_threshold": 6,
     "axes.formatter.limits": (-4, 6),
     "text.color": INK,
     "xtick.color": "#b4bcc6",

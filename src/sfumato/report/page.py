@@ -46,7 +46,7 @@ def number(value: object) -> str:
     if value is None or math.isnan(amount := float(value)):  # type: ignore[arg-type]
         return "–"
     text = f"{amount:,.0f}" if 1000 <= abs(amount) < 1e12 else f"{amount:.4g}"
-    return re.sub("^-", "−", text)
+    return re.sub("^-", "−", text).replace("inf", "∞")
 
 
 def percent(share: float) -> str:

@@ -36,10 +36,10 @@ def overview(portrait: Portrait, cores: Array, histogram: Array, core: float) ->
 
 
 def _projection(portrait: Portrait) -> Axes:
-    ax, names = canvas(_LARGE, 380), portrait.scaled.columns
+    names = portrait.scaled.columns
     if portrait.categorical or len(names) > 2:
-        return scatter.draw_projection(ax, portrait.with_indicators())
-    scatter.draw_projection(ax, portrait.in_units)
+        return scatter.draw_projection(canvas(_LARGE, 380, 48), portrait.with_indicators())
+    ax = scatter.draw_projection(canvas(_LARGE, 380, 72), portrait.in_units)
     for which, name in zip("xy", names, strict=False):
         _follow_logarithm(ax, which, portrait, name)
     return ax
@@ -74,17 +74,22 @@ def distributions(portrait: Portrait, shown: list[int]) -> dict[str, Markup]:
     return figures
 
 
+def profile_limits(portrait: Portrait) -> tuple[list[int], int]:
+    """The columns that the profiles have room for, and the number of rows in each."""
+    kept = portrait.numeric[:: math.ceil(len(portrait.numeric) / _PROFILE_COLUMNS)]
+    return kept, min(_PROFILE_POINTS // (len(kept) * len(portrait.shown)), 1000)
+
+
 def profiles(portrait: Portrait) -> dict[int, Markup]:
     """A figure for each cluster that is shown, all with the same vertical axis."""
     rows, scaling = portrait.scaled, portrait.scaling
-    kept = portrait.numeric[:: math.ceil(len(portrait.numeric) / _PROFILE_COLUMNS)]
+    kept, most = profile_limits(portrait)
     rows = replace(
         rows,
         values=rows.values[:, kept],
         centers=rows.centers[:, kept],
         columns=[rows.columns[j] for j in kept],
     )
-    most = max(min(_PROFILE_POINTS // (len(kept) * len(portrait.shown)), 1000), 1)
     low, high = np.nanpercentile(rows.values, [0.1, 99.9])
     low, high = min(low, np.nanmin(rows.centers)), max(high, np.nanmax(rows.centers))
     margin = 0.04 * (high - low) or 1
@@ -119,5 +124,4 @@ def indices(selection: Any) -> dict[str, Markup]:
 
 def convergence(model: Any) -> Markup:
     ax = fit.convergence(model, ax=canvas(_LARGE, 200, 76))
-    ax.ticklabel_format(axis="y", useOffset=True)
     return to_svg(ax, "The objective after each iteration")

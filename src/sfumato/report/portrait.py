@@ -101,7 +101,7 @@ class Portrait:
         return found
 
     def with_indicators(self) -> Rows:
-        """The scaled rows, with a column for each common category, so that they can be projected."""
+        """The scaled rows with a column for each common category, ready to be projected."""
         rows = self.scaled
         if not self.categorical:
             return rows

@@ -59,6 +59,7 @@ def write(result: Clustering, summary: Mapping[str, Any], folder: OutputFolder) 
         typical=listed(digest.typical.filter(pl.col("cluster").is_in(portrait.shown))),
         ambiguous=listed(digest.ambiguous),
         directory=None if digest.everyone is None else _directory(digest.everyone),
+        estimator=type(result.model).__name__,
         structure=result.structure,
         selection=result.selection,
         higher_is_better=HIGHER_IS_BETTER,
@@ -106,6 +107,7 @@ def _figures(
     return {
         **panels.overview(portrait, summary["core_sizes"], digest.histogram, summary["core"]),
         "profiles": panels.profiles(portrait) if has_profiles else {},
+        "profile_limits": panels.profile_limits(portrait) if has_profiles else None,
         "distributions": panels.distributions(portrait, spread_columns),
         "indices": panels.indices(result.selection) if result.selection else {},
         "convergence": panels.convergence(result.model) if has_history else None,

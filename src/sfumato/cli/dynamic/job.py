@@ -60,7 +60,7 @@ def load_objects(
 ) -> Objects:
     """Without a similarity, a table that has the form of a matrix is taken as one."""
     similarity, scale, log = settings.similarity, settings.scale, settings.log
-    table = read_table(path, reading, verbatim=[*choice.exclude, *choice.id])
+    table = read_table(path, reading)
     about_columns = bool(choice.columns or choice.exclude or log)
     if similarity == "precomputed":
         if about_columns:

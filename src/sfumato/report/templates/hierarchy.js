@@ -1,7 +1,7 @@
 // Every class is a run of `order`. At the level in place p, the links after place p are broken.
 const { names, order, links, levels, layout } = tree;
 const n = order.length;
-const MOST_STOPS = 150, CLASSES_AT_ONCE = 25, NAMES_AT_ONCE = 40, MOST_FOUND = 100;
+const MOST_STOPS = 80, CLASSES_AT_ONCE = 25, NAMES_AT_ONCE = 30, MOST_FOUND = 100;
 
 const classCounts = levels.map(() => 0);
 for (const place of links) classCounts[place] += 1;
@@ -92,19 +92,19 @@ function search() {
 }
 
 // Enough digits to tell the level from its neighbours.
-function written(place) {
+function written(place, round = Math.round) {
   const near = [levels[place - 1], levels[place + 1]].filter((level) => level !== undefined);
   const gap = Math.min(1, ...near.map((level) => Math.abs(level - levels[place])));
   const scale = 10 ** Math.min(Math.max(4, Math.ceil(-Math.log10(gap)) + 1), 10);
-  // Rounded down, so that typing it gives the same classes.
-  return Math.floor((levels[place] + 1e-10) * scale) / scale;
+  return round((levels[place] + 1e-10) * scale) / scale;
 }
 
 function show(place, level = levels[place], source = null) {
   const { labels, classes } = classesAt(place);
   const values = {
     slider: stops.findLastIndex((stop) => stop >= place),
-    level: level === levels[place] ? written(place) : level,
+    // Rounded down, so that typing it gives the same classes.
+    level: Math.abs(level - levels[place]) < 1e-9 ? written(place, Math.floor) : level,
     "n-classes": classes.length,
   };
   for (const [id, value] of Object.entries(values)) if (id !== source) byId(id).value = value;

@@ -1,0 +1,155 @@
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
+
+from sfumato.cluster.catalog import METHODS
+
+_iris = load_iris()
+IRIS = pl.DataFrame(_iris.data, ["a", "b", "c", "d"]).with_columns(
+    species=_iris.target_names[_iris.target]
+)
+HOSTILE = [
+    "<script>window.hit=1</script>",
+    "</script><img src=x onerror=hit=1>",
+    r"$x^\broken$",
+    "\"double\" 'single' &amp;",
+    "{{ 7 * 7 }}",
+    '<use d="1.23456 ">',
+    "花瓣长度",
+    "long" * 200,
+]
+
+
+def amount(text):
+    return float(text.replace(",", "").replace("−", "-"))
+
+
+def test_the_page_agrees_with_the_files(page):
+    shown = page("cluster", IRIS, "-c", "2..5", "--truth", "species")
+    summary, rows = shown.summary, shown.csv("memberships.csv")
+    assert shown.texts("h1") == [summary["finding"]]
+    assert "show clear structure" in summary["finding"]
+    assert [int(row[1]) for row in shown.table("#cluster-table")] == summary["sizes"]
+    assert "low c, d" in shown.table("#cluster-table")[0][-1]
+    centers = [list(map(amount, row)) for row in shown.table("#centers")]
+    assert_allclose(centers, shown.csv("centers.csv"), rtol=1e-3)
+    assert shown.table("#makeup")[0] == ["0", "setosa 100%"]
+    assert shown.table("#truth")[0][:2] == ["setosa", "50"]
+
+    U = rows.select(pl.col("^membership_.*$")).to_numpy()
+    typical, ambiguous = shown.table("#typical"), shown.table("#ambiguous")
+    assert int(typical[0][0]) == U[:, 0].argmax() + 2
+    assert list(map(float, typical[0][2:6])) == list(_iris.data[U[:, 0].argmax()])
+    torn = np.argsort(-np.sort(U, axis=1)[:, -2], kind="stable")
+    assert [int(row[0]) for row in ambiguous] == list(torn[: len(ambiguous)] + 2)
+
+    assert len(shown.texts("#projection [clip-path] > use")) == 150
+    assert len(shown.texts("#count svg")) == 4
+    assert shown.texts("#scores th") == ["clusters", "2", "3", "4", "5"]
+    assert shown.texts("#convergence svg")
+    ids = shown.each("[id]", "e.id")
+    assert len(ids) == len(set(ids))
+    assert all((shown.folder / name).exists() for name in shown.each("a", "e.getAttribute('href')"))
+
+
+def test_noise_opens_with_no_clear_structure(page):
+    shown = page("cluster", pl.DataFrame(np.random.default_rng(0).normal(size=(300, 3))), "-c", 4)
+    assert "no clear structure" in shown.texts("h1")[0]
+    assert "not as natural groups" in shown.texts(".evidence")[0]
+
+
+def test_users_text_stays_text(page):
+    values = np.random.default_rng(0).normal(size=(48, len(HOSTILE)))
+    names = [f"{text} {k}" for k in range(6) for text in HOSTILE]
+    frame = pl.DataFrame(dict(zip(HOSTILE, values.T, strict=True))).with_columns(
+        name=pl.Series(names), kind=pl.Series(HOSTILE * 6)
+    )
+    file = "<b>'a' & b.csv"
+    for options in (["--scale", "rows"], ["--columns", "3,1", "--truth", "kind"]):
+        shown = page("cluster", frame, "-c", 2, "--id", "name", *options, name=file)
+        shown.type("#find", "<img")
+        assert {row[0] for row in shown.table("#found")} == set(names[1::8])
+        assert shown.browser.execute_script("return window.hit") is None
+        assert (len(shown.texts("script")), shown.texts("img")) == (1, [])
+        assert shown.texts(".source b") == [file]
+        assert HOSTILE[2] in shown.texts("svg text")
+        if "rows" in options:
+            assert {HOSTILE[4], HOSTILE[5], HOSTILE[6]} <= set(shown.texts(".profile svg text"))
+
+
+def test_yeast_has_profiles_cores_and_a_search(page, shared):
+    shown = page("cluster", shared / "data/yeast_cdc28.csv", "--scale", "rows", "-c", 16)
+    assert len(shown.texts(".profile svg")) == 16
+    times = [int(t[1:]) for t in shown.texts(".profile:first-child text") if re.match(r"t\d", t)]
+    assert times == sorted(times)
+    assert times[-1] > 100
+    cores = shown.csv("cores.csv")
+    for k, listed in enumerate(shown.texts("[data-core] .names")):
+        assert listed.split(", ") == cores.filter(cluster=k)["gene"].to_list()
+    genes = cores[[0, -1]]
+    shown.type("#find", " ".join(genes["gene"]).lower())
+    assert {(row[0], row[2]) for row in shown.table("#found")} == {
+        (gene, f"{k} {u:.2f}") for gene, _, k, u in genes.rows()
+    }
+    assert any("Set aside 49 rows" in note for note in shown.texts(".notes li"))
+
+
+def test_penguins_are_described_in_their_units_and_by_species(page, shared):
+    shown = page("cluster", shared / "data/penguins.csv")
+    assert shown.texts(".distribution figcaption") == shown.summary["columns"]
+    assert "4000" in shown.texts(".distribution:last-child text")
+    assert shown.texts("#makeup th")[1] == "label"
+    heaviest = shown.csv("memberships.csv").filter(cluster=shown.summary["n_clusters"] - 1)
+    assert shown.table("#makeup")[-1][1] == f"Gentoo {(heaviest['label'] == 'Gentoo').mean():.0%}"
+
+
+def test_a_logged_column_is_labelled_in_its_own_units(page):
+    rng = np.random.default_rng(0)
+    spend = np.exp(np.repeat([3, 9], 50) + rng.normal(0, 0.3, 100))
+    frame = pl.DataFrame({"年消费额": spend, "年龄": rng.normal(40, 5, 100)})
+    shown = page("cluster", frame, "-c", 2, "--log", "年消费额")
+    assert {"100", "1,000", "年消费额", "年龄"} <= set(shown.texts("#projection text"))
+
+
+def test_the_command_on_the_page_gives_the_same_page(page, cli):
+    options = "-c", 3, "-m", 1.5, "--exclude", "b", "--scale", "range", "--seed", 4
+    shown = page("cluster", IRIS, *options, name="my iris.csv")
+    first = (shown.folder / "report.html").read_text(encoding="utf-8")
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        assert cli(*shlex.split(shown.texts("#command")[0])[1:], "-o", "again").status == 0
+    assert Path("again/report.html").read_text(encoding="utf-8") == first
+    assert str(Path.cwd()) not in first
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"--method {name}" + " -c 3" * (name != "art") for name in METHODS),
+        *("-c 1", "-c 3 -m 1", "-c 2 --columns c", "-c 3 --noise 0.7", "-c 2 --noise 0.001"),
+        "-c 60",
+    ],
+)
+def test_every_method_and_odd_result_has_a_page(report, options):
+    text = (report("cluster", IRIS, *options.split()) / "report.html").read_text(encoding="utf-8")
+    assert text.count("<svg") >= 3
+    assert not re.search(r"\b(nan|None|inf)\b", text)
+
+
+def test_no_report(report):
+    assert not (report("cluster", IRIS, "-c", 2, "--no-report") / "report.html").exists()
+
+
+@pytest.mark.parametrize(("shape", "scale"), [((200_000, 4), "standard"), ((1500, 600), "rows")])
+def test_size_does_not_grow_with_the_table(report, shape, scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) + 4 * rng.normal(size=(3, shape[1]))[rng.integers(0, 3, shape[0])]
+    np.save("large.npy", X.astype(np.float32))
+    folder = report("cluster", "large.npy", "-c", 3, "--scale", scale, "--format", "parquet")
+    assert (folder / "report.html").stat().st_size < 2_500_000
