@@ -125,6 +125,20 @@ SAVES = {
     "subtotals": text(
         [*ROWS[:3], ["Total", "", *VALUES[:3].sum(0)], *ROWS[3:], ["Total", "", *VALUES[3:].sum(0)]]
     ),
+    "german total and mean": text(
+        [*ROWS, ["Gesamtergebnis", *TOTAL[1:]], ["Mittelwert", "", *VALUES.mean(0)], ["Quelle: x"]]
+    ),
+    **{
+        f"excel's subtotals {word}": text(
+            [
+                *ROWS[:3],
+                [f"A {word}", "", *VALUES[:3].sum(0)],
+                *ROWS[3:],
+                [f"B {word}", "", *VALUES[3:].sum(0)],
+            ]
+        )
+        for word in ["Total", "Ergebnis", "汇总"]
+    },
     "footnote": text([*ROWS, [""], ["Source: our own survey"], ["注：单位为元"]]),
     "markdown fence": "```csv\n" + text() + "```\n",
     "repeated header": text([*ROWS[:3], HEADER, *ROWS[3:]]),
@@ -164,6 +178,32 @@ def test_encodings(read, encoding, names):
     assert table.names == [names[0], names[1] + "x"]
 
 
+@pytest.mark.parametrize("repeats", [1, 30])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(("cp1252", word) for word in ["it’s", "Höhe", "São", "Hélène", "Öl", "€", "Björk"]),
+        *(("gbk", word) for word in ["赵敏", "门店", "利润", "甲", "万元"]),
+        ("gb18030", "刘䶮㐀"),
+        ("utf-8-sig", "é"),
+    ],
+)
+def test_a_few_words_show_the_encoding(read, encoding, word, repeats):
+    names = [f"{word} {k}" for k in range(repeats)] + [
+        word + c for c in "ABCDEFGHIJ"[: repeats - 1]
+    ]
+    table = read(text([[name, 1.5] for name in names], ["name", "x"]).encode(encoding))
+    assert table.text("name") == names
+
+
+def test_a_table_past_the_limit_of_columns_is_refused(read, tmp_path):
+    with pytest.raises(ValueError, match="100,001 columns.*transposed"):
+        read("1," * 100_000 + "1\n")
+    np.save(tmp_path / "a.npy", np.zeros((2, 100_001)))
+    with pytest.raises(ValueError, match="100,001 columns.*transposed"):
+        read_table(tmp_path / "a.npy")
+
+
 def test_overrides_settle_what_detection_cannot(read):
     content = "Вес:Рост\n1.234:2.500\n3.000:4.100\n".encode("cp1251")
     table = read(content, encoding="cp1251", delimiter=":", decimal=",")
@@ -180,7 +220,7 @@ def test_what_was_set_aside_is_said(read):
     assert "row 9 (Total)" in notes
 
 
-@pytest.mark.parametrize("label", ["Total", "average", "name", "World"])
+@pytest.mark.parametrize("label", ["Total", "average", "name", "World", "Ada Total"])
 @pytest.mark.parametrize("positions", [[0], [4], [0, 5]])
 def test_a_row_that_only_sounds_like_a_summary_stays(read, label, positions):
     rows = [[label, *row[1:]] if n in positions else row for n, row in enumerate(ROWS)]
@@ -192,15 +232,18 @@ def test_a_calculation_beside_the_table_is_no_measurement(read):
     assert_array_equal(measurements(table), VALUES)
 
 
-def test_a_table_of_text_has_no_footnotes(read):
-    assert read("text\nFirst of all\nNote: the team won\n").n_rows == 2
+@pytest.mark.parametrize("last", ["Note: the team won", "Total", "这是今年的合计"])
+def test_a_table_of_text_has_no_footnotes(read, last):
+    assert read(f"text\nFirst of all\n2024\nSecond\nThird\n{last}\n").text("text")[-1] == last
 
 
 def test_one_column_of_decimal_commas(read):
     assert measurements(read("x\n1,5\n2\n3,25\n")).tolist() == [[1.5], [2], [3.25]]
 
 
-@pytest.mark.parametrize("gap", ["", "NA", "n/a", "NaN", "null", "-", "?", "#DIV/0!", "缺失", " "])
+@pytest.mark.parametrize(
+    "gap", ["", "NA", "n/a", "NaN", "null", "-", "?", "#DIV/0!", "缺失", " ", "#WERT!", "k. A."]
+)
 def test_missing_values(read, gap):
     table = read(f"country,x,y\nNA,{gap},1.5\nDE,2.5,{gap}\nFR,3.5,4.5\nIT,1,2\n")
     assert_array_equal(measurements(table), [[np.nan, 1.5], [2.5, np.nan], [3.5, 4.5], [1, 2]])

@@ -71,9 +71,21 @@ def test_sums_over_all_batches_prove_a_total(tmp_path):
     assert read_table(save(tmp_path, ["", "", *sums])).n_rows == N
 
 
-def test_columns_asked_for_keep_their_text(tmp_path):
-    table = read_table(save(tmp_path, ["z", "1", "2", "3.10"]), verbatim=["size"])
-    assert table.text("size")[-1] == "3.10"
+@pytest.mark.parametrize("delimiter", [",", " "])
+@pytest.mark.parametrize("cell", ["3.10", "1e3", "-0", "-007", "110101199003071234"])
+def test_cells_come_out_as_they_went_in(tmp_path, delimiter, cell):
+    table = read_table(save(tmp_path, ["z", "1", cell, cell], delimiter=delimiter))
+    expected = [(f"{k % 9}.50", str(k % 7)) for k in range(N)] + [(cell, cell)]
+    assert table.cells(["size", "count"]).rows() == expected
+
+
+def test_cells_keep_their_text_around_rows_that_are_dropped(tmp_path):
+    cells = [f"{k}.10" for k in range(N)]
+    lines = (
+        f"a,{cell}\n" + ("\n小计,1.0\n" if k % 500 == 7 else "") for k, cell in enumerate(cells)
+    )
+    (path := tmp_path / "a.csv").write_text("name,x\n" + "".join(lines), encoding="utf-8")
+    assert read_table(path).text("x") == cells
 
 
 def test_cells_with_line_breaks_are_never_cut(tmp_path):

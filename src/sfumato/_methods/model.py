@@ -67,6 +67,17 @@ class Model:
             lambda tile: [assigner.geometry.length(assigner.distances(tile))], self._per_cluster
         )[0]
 
+    def assignment(self) -> tuple[Any, ...]:
+        """Memberships, labels and the length to the nearest centre, in one pass."""
+        assigner = self.assigner
+
+        def task(tile: Tile) -> tuple[Array, ...]:
+            distances = assigner.distances(tile)
+            nearest = assigner.geometry.length(distances.min(axis=0))
+            return *assigner.assign(tile, distances)[:2], nearest
+
+        return self._fill(task, self._per_cluster, ((), np.intp), ((), self.source.dtype))
+
     def objective(self) -> float:
         assigner = self.assigner
         (objective,) = sum_tiles(

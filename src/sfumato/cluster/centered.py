@@ -101,6 +101,10 @@ class CenteredClusterer(IterativeClusterer):
         source, unit = self._read(X, sample_weight, reset=False)
         return -self._model_on(source).objective() * unit
 
+    def _assignment(self, X: Any) -> tuple[Any, ...]:
+        """`transform`, `predict` and the least of `distances`, for the price of one."""
+        return self._model(X).assignment()
+
     def _model(self, X: Any) -> Model:
         check_is_fitted(self)
         return self._model_on(self._read(X, None, reset=False)[0])

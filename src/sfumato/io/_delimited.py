@@ -7,20 +7,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
-from sfumato.io._grid import HEAD_ROWS, Grid, Row, Types, extent
+from sfumato.io._grid import HEAD_ROWS, Block, Grid, Row, Source, Types, extent, too_wide
+from sfumato.io.decoding import Decoder
 from sfumato.io.options import ReadOptions
 
 FIRST_BLOCK_BYTES = 1 << 20
 BLOCK_BYTES = 8 << 20
 MAX_ROW_BYTES = 64 << 20
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _UNCLEAR_MARKS = {",": {".": ".", ",": "."}, ";": {",": ","}}
 
@@ -28,7 +29,7 @@ _UNCLEAR_MARKS = {",": {".": ".", ",": "."}, ";": {",": ","}}
 def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
     """Open a CSV, TSV or whitespace-separated file. `stream` is read once, front to back."""
     csv.field_size_limit(MAX_ROW_BYTES)
-    format = {"encoding": "ascii"}
+    format: dict[str, str] = {}
     chunks = _whole_rows(_utf8_blocks(stream, options.encoding, format))
     first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
     if b"\0" in first[:4096] and first[:4096].count(b"\0") > first[:4096].count(b"\n"):
@@ -43,59 +44,30 @@ def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
     format["delimiter"] = delimiter
     head: list[Row] = list(islice(_rows(first, delimiter, 0), HEAD_ROWS))
 
-    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[Block]:
         # The title and the header are blanked first, because they follow no rules.
         frame = _parse(_blank_rows(first, delimiter, start), delimiter, width, {}, 0)
-        yield frame[start:]
+        yield Block(frame[start:])
         done = frame.height
         for chunk in chunks:
             frame = _parse(chunk, delimiter, width, types, done)
-            yield frame
+            text = partial(_parse, chunk, delimiter, width, {}, done)
+            yield Block(frame, Source(text, done + 1, len(chunk)))
             done += frame.height
 
     return Grid(head, body, format, unclear_marks=_UNCLEAR_MARKS.get(delimiter, {".": "."}))
 
 
 def _utf8_blocks(stream: BinaryIO, encoding: str | None, format: dict[str, str]) -> Iterator[bytes]:
-    decoder = None
-    sizes = chain([FIRST_BLOCK_BYTES], iter(lambda: BLOCK_BYTES, 0))
-    try:
-        for size in sizes:
-            block = stream.read(size)
-            if b"\0" not in block[:4096]:
-                # Whole lines hold whole characters, and need no cutting later.
-                block += stream.readline(FIRST_BLOCK_BYTES)
-            # ASCII says nothing about the encoding, so the choice waits for other text.
-            if decoder is None and (encoding or not block.isascii()):
-                format["encoding"] = encoding = encoding or _detect_encoding(block)
-                b"\0\0\0\0".decode(encoding, "ignore")  # Refuses codecs that are not for text.
-                decoder = codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(block, final=not block).encode() if decoder else block
-            if not block:
-                return
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known encoding") from None
-    except UnicodeError as error:
-        raise ValueError(
-            f"the text is not valid {encoding} ({error}); name its encoding with --encoding"
-        ) from None
-
-
-def _detect_encoding(block: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # The library looks at a few samples only, which in a table would hold nothing but digits.
-    if b"\0" not in block[:4096]:
-        cells = re.split(rb"[,;\t\n]", block)
-        block = b" ".join(cell for cell in cells if not cell.isascii())
-    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-    match = next((m for m in matches if m.encoding == "utf_8"), matches.best())
-    if match is None:
-        raise ValueError(
-            "this is not text in UTF-8, UTF-16, GBK or Windows-1252; "
-            "name its encoding with --encoding"
-        )
-    return codecs.lookup(match.encoding).name
+    decoder, size = Decoder(encoding), FIRST_BLOCK_BYTES
+    while block := stream.read(size):
+        if b"\0" not in block[:4096]:
+            # Whole lines hold whole characters, and need no cutting later.
+            block += stream.readline(FIRST_BLOCK_BYTES)
+        text = decoder.to_utf8(block)
+        format["encoding"], size = decoder.encoding, BLOCK_BYTES
+        yield text
+    yield decoder.to_utf8(b"")
 
 
 def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -215,7 +187,15 @@ def _blank_rows(chunk: bytes, delimiter: str, count: int) -> bytes:
     return b"\n" * count + b"".join(chunk.splitlines(keepends=True)[reader.line_num :])
 
 
-def _parse(chunk: bytes, delimiter: str, width: int, types: Types, done: int) -> pl.DataFrame:
+def _parse(
+    chunk: bytes,
+    delimiter: str,
+    width: int,
+    types: Types,
+    done: int,
+    columns: list[int] | None = None,
+) -> pl.DataFrame:
+    """The cells of the rising `columns`, or of all. They are text, unless `types` fits them."""
     quoted = b'"' in chunk
     if delimiter == " " and not quoted and not _single_spaced(chunk):
         chunk = b"".join(b" ".join(line.split()) + b"\n" for line in chunk.splitlines())
@@ -232,14 +212,19 @@ def _parse(chunk: bytes, delimiter: str, width: int, types: Types, done: int) ->
             schema = {name: attempt.get(n, pl.String) for n, name in enumerate(names)}
             with suppress(pl.exceptions.PolarsError, OSError):
                 return pl.read_csv(
-                    source, separator=delimiter, schema=schema, has_header=source is not chunk
+                    source,
+                    separator=delimiter,
+                    schema=schema,
+                    has_header=source is not chunk,
+                    columns=columns,
                 )
     rows = []
     for number, row in enumerate(_rows(chunk, delimiter, done), done + 1):
         if len(row) > width and extent(row) > width:
             raise ValueError(too_wide(number, extent(row), width))
         rows.append(row[:width] + [""] * (width - len(row)))
-    return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    return frame if columns is None else frame[:, columns]
 
 
 def _has_padded_number(chunk: bytes, delimiter: str) -> bool:
@@ -257,10 +242,3 @@ def _single_spaced(chunk: bytes) -> bool:
         return False
     blank = np.frombuffer(chunk, np.uint8) <= ord(" ")
     return not (blank[0] or (blank[1:] & blank[:-1]).any())
-
-
-def too_wide(row: int, cells: int, width: int) -> str:
-    return (
-        f"row {row} has {cells} cells, but the table has {width} columns. Put quotes around a "
-        "cell that holds the delimiter, or give --delimiter or --header"
-    )

@@ -11,15 +11,22 @@ from sfumato.io._numbers import tidy
 from sfumato.io.table import Batch
 
 # Words that can mean nothing else, and words that may also be a name or a category.
-_CERTAIN = r"grand ?totals?|sub-? ?totals?|.{0,12}(?:合\s*计|总\s*计|小\s*计)|总和|汇总|合計|總計"
-_SUM = r"totals?|totale|sum|summe|gesamt|insgesamt"
-_MEAN = r"mean|average|avg|平均[值数]?|均值"
-_WHOLE = r"total\b.{1,30}|all|overall|world|全国|全省|全市|全部"
+_CERTAIN = (
+    r"grand ?totals?|sub-? ?totals?|(?:gesamt|zwischen|teil)(?:summe|ergebnis)"
+    r"|.{0,12}(?:合\s*计|总\s*计|小\s*计| 汇总)|总和|汇总|合計|總計"
+)
+_SUM = r"totals?|totale|sum|summe|gesamt|insgesamt|ergebnis"
+_MEAN = r"mean|average|avg|mittelwert|durchschnitt|平均[值数]?|均值"
+_WHOLE = (
+    r"(?:total|summe)\b.{1,30}|.{1,30} (?:total|ergebnis|gesamt)"
+    r"|all|overall|world|全国|全省|全市|全部"
+)
 _LABEL = (
     rf"(?i)^\s*(?:(?P<certain>{_CERTAIN})|(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_WHOLE})\s*[:：]?\s*$"
 )
 _FOOTNOTE = re.compile(
-    r"(?i)[#*]\s|```|(?:sources?|notes?|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
+    r"(?i)[#*]\s|```|(?:sources?|notes?|quellen?|hinweis|anmerkung|stand"
+    r"|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
 )
 _TAIL_ROWS = 8
 
@@ -32,10 +39,16 @@ class Footers:
         self._sums = np.zeros(len(names))
         self._counts = np.zeros(len(names))
         self._sums_at_subtotal = np.zeros(len(names))
+        # In a table of nothing but text, "Note: ..." or "Total" is a row like any other.
+        self._has_measurements = False
 
     def find(self, batch: Batch, last: bool) -> dict[int, str]:
         """The positions of those rows in a batch, each with its label."""
         height = len(batch.rows)
+        self._has_measurements = self._has_measurements or any(
+            numbers.is_finite().sum() > numbers.null_count()
+            for numbers in map(batch.numbers, self._names)
+        )
         labelled: dict[int, str] = {}
         for name, parsed in batch.parsed.items():
             if parsed.has_nulls():
@@ -87,7 +100,7 @@ class Footers:
         if repeated_names > max(len(row) / 2, 1):
             return True
         match = re.match(_LABEL, label)
-        if match is None:
+        if match is None or not self._has_measurements:
             return False
         values, given = rest[0], np.isfinite(rest[0])
         if match["mean"]:
@@ -109,8 +122,9 @@ class Footers:
         filled = [str(cell) for cell in row if cell is not None and str(cell).strip()]
         given = np.isfinite(values)
         if not given.any():
-            # In a table of nothing but text, "Note: ..." is a row like any other.
-            is_note = len(filled) == 1 and self._counts.any() and _FOOTNOTE.match(tidy(filled[0]))
+            is_note = (
+                len(filled) == 1 and self._has_measurements and _FOOTNOTE.match(tidy(filled[0]))
+            )
             return "".join(filled)[:40], bool(is_note)
         # With a blank label, only exact sums of several columns are proof enough.
         proof = final and given.sum() > 1 and self._counts.max() > 3 and values[given].any()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -12,6 +12,22 @@ Types: TypeAlias = Mapping[int, type[pl.DataType]]
 
 HEAD_ROWS = 1000
 BATCH_CELLS = 2_000_000
+MAX_COLUMNS = 100_000
+
+
+class Source(NamedTuple):
+    """The text that rows were parsed from: a number does not tell whether it was written 1.50."""
+
+    cells: Callable[[list[int]], pl.DataFrame]  # the columns at these rising positions, as text
+    first_row: int
+    size: int  # in bytes
+
+
+class Block(NamedTuple):
+    """Consecutive rows of a grid, with their `source` if cells may have been parsed on the way."""
+
+    frame: pl.DataFrame
+    source: Source | None = None
 
 
 @dataclass
@@ -24,7 +40,7 @@ class Grid:
         The first rows as text, from which the layout is worked out. Empty for a typed file.
     body : callable
         ``body(start, width, types)`` yields the rows from `start` on, empty ones included, in
-        frames of `width` columns. It may parse the columns numbered in `types`, which the caller
+        blocks of `width` columns. It may parse the columns numbered in `types`, which the caller
         fills as it learns about them, straight into those types.
     names : list of str, optional
         The column names of a typed file, which has no layout to work out. "" is no name.
@@ -36,7 +52,7 @@ class Grid:
     """
 
     head: list[Row]
-    body: Callable[[int, int, Types], Iterator[pl.DataFrame]]
+    body: Callable[[int, int, Types], Iterator[Block]]
     format: dict[str, str]
     names: list[str] | None = None
     unclear_marks: dict[str, str] = field(default_factory=lambda: {".": ".", ",": "."})
@@ -46,6 +62,21 @@ class Grid:
 def extent(row: Row) -> int:
     """The number of cells up to the last one that is filled."""
     return next((n for n in range(len(row), 0, -1) if (row[n - 1] or "").strip()), 0)
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"the table has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "If each column is a sample, save it transposed"
+        )
+
+
+def too_wide(row: int, cells: int, width: int) -> str:
+    return (
+        f"row {row} has {cells} cells, but the table has {width} columns. Put quotes around a "
+        "cell that holds the delimiter, or give --delimiter or --header"
+    )
 
 
 def batch_rows(width: int) -> int:

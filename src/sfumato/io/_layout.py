@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sfumato._types import Array
-from sfumato.io._grid import Row, extent
+from sfumato.io._grid import Row, check_width, extent
 from sfumato.io._numbers import is_missing, rough_number, tidy
 
 _TOP_ROWS = 40
@@ -36,6 +36,7 @@ class _Sample:
         width = max(map(extent, head), default=0)
         if not width:
             raise ValueError("the table is empty")
+        check_width(width)
         filled = [n for n, row in enumerate(head) if extent(row)]
         self.positions = filled[: _TOP_ROWS + _SAMPLE_CELLS // width]
         self.cells = [

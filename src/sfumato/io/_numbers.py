@@ -13,6 +13,7 @@ MISSING = frozenset(
         *("", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "none", "nil", "missing", "<na>"),
         *("\\n", "(null)", "?", ".", "..", "...", "-", "--", "---", "–", "—", "——", "/"),
         *("#n/a", "#na", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "#name?", "#nv"),
+        *("#wert!", "#zahl!", "#bezug!", "k.a.", "k. a.", "n.v.", "n. v."),
         *("缺失", "缺", "缺测", "无", "空", "暂无", "未知", "不详"),
     }
 )
@@ -98,9 +99,12 @@ class NumberParser:
         texts = {name: text for name, text in cells.items() if text.dtype == pl.String}
         casts = pl.DataFrame(list(texts.values())).cast(pl.Float64, strict=False)
         for (name, text), values in zip(texts.items(), casts, strict=True):
-            if _all_parsed(text, values) and self._is_plain(name, text, values):
-                plain[name] = values.fill_null(float("nan"))
-                self._note_type(name, text)
+            head = list(filter(None, text.slice(0, 20).to_list()))
+            if _all_parsed(text, values) and self._is_plain(name, text, head):
+                plain[name] = values.fill_null(np.nan) if values.has_nulls() else values
+                self._note_type(name, head)
+                if name not in self.units and not np.isnan(values.to_numpy()).all():
+                    self.units[name] = ""
             elif (swapped := self._with_decimal_commas(name, text)) is not None:
                 plain[name] = swapped
             else:
@@ -110,23 +114,20 @@ class NumberParser:
         parsed = {name: self._evaluate(name, parts) for name, parts in spelled.items()}
         return plain | parsed
 
-    def _is_plain(self, name: str, text: pl.Series, values: pl.Series) -> bool:
+    def _is_plain(self, name: str, text: pl.Series, head: list[str]) -> bool:
         """Whether the numbers are certain to mean what they would in a program."""
         if self.units.get(name):
             return False
         mark = self.decimal or self.marks.get(name)
-        if mark is None and any(_CLEAR_POINT.search(cell or "") for cell in text[:8]):
+        if mark is None and any(map(_CLEAR_POINT.search, head)):
             self.marks[name] = "."
         elif mark != "." and text.str.contains(".", literal=True).any():
             if mark or not text.str.contains(_CLEAR_POINT.pattern).any():
                 return False
             self.marks[name] = "."
-        if name not in self.units and not np.isnan(values.to_numpy()).all():
-            self.units[name] = ""
         return True
 
-    def _note_type(self, name: str, text: pl.Series) -> None:
-        cells = [cell for cell in text[:20] if cell]
+    def _note_type(self, name: str, cells: list[str]) -> None:
         if 2 * sum("." in cell for cell in cells) > len(cells):
             self.types[name] = pl.Float64
         elif cells and name not in self.marks and all(c.lstrip("-").isdecimal() for c in cells):

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from sfumato._types import Array
-from sfumato.io._grid import Grid, Types, batch_rows
+from sfumato.io._grid import Block, Grid, Types, batch_rows, check_width
 
 
 def parquet_grid(source: Path | BytesIO) -> Grid:
     scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
     names = scan.collect_schema().names()
+    check_width(len(names))
 
-    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[Block]:
         for frame in scan.collect_batches(chunk_size=batch_rows(width)):
-            yield pl.DataFrame({str(n): column for n, column in enumerate(frame)})
+            yield Block(pl.DataFrame({str(n): column for n, column in enumerate(frame)}))
 
     return Grid([], body, {"format": "parquet"}, names)
 
@@ -63,12 +64,13 @@ def _array_grid(array: Array, format: dict[str, str]) -> Grid:
         raise ValueError(
             f"a table is a 2-D array of real numbers; got shape {array.shape} of {array.dtype}"
         )
+    check_width(len(fields) if fields else array.shape[1])
 
-    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
+    def body(start: int, width: int, types: Types) -> Iterator[Block]:
         for first in range(0, len(array), batch_rows(width)):
             block = np.asarray(array[first : first + batch_rows(width)])
             columns = [block[name] for name in fields] if fields else block.T
-            yield pl.DataFrame({str(n): _native(column) for n, column in enumerate(columns)})
+            yield Block(pl.DataFrame({str(n): _native(c) for n, c in enumerate(columns)}))
 
     return Grid([], body, format, list(fields or [""] * array.shape[1]))
 

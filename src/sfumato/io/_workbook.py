@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import fastexcel
 import polars as pl
 
-from sfumato.io._grid import HEAD_ROWS, Grid, Types, batch_rows
+from sfumato.io._grid import HEAD_ROWS, Block, Grid, Types, batch_rows
 
 
 def workbook_grid(data: bytes, sheet: str | None) -> Grid:
@@ -19,8 +19,8 @@ def workbook_grid(data: bytes, sheet: str | None) -> Grid:
         cause = str(error).splitlines()[0]
         raise ValueError(f"the workbook is damaged or has a password ({cause})") from None
 
-    def body(start: int, width: int, types: Types) -> Iterator[pl.DataFrame]:
-        return cells[start:].iter_slices(batch_rows(cells.width))
+    def body(start: int, width: int, types: Types) -> Iterator[Block]:
+        return map(Block, cells[start:].iter_slices(batch_rows(cells.width)))
 
     grid = Grid(list(cells.head(HEAD_ROWS).iter_rows()), body, {"sheet": name})
     if sheet is None and len(names) > 1:

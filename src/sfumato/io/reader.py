@@ -3,8 +3,8 @@
 import gzip
 import sys
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack
 from io import BufferedReader, BytesIO
 from itertools import chain, pairwise
 from pathlib import Path
@@ -13,9 +13,9 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from sfumato.io._delimited import delimited_grid, too_wide
+from sfumato.io._delimited import delimited_grid
 from sfumato.io._footers import Footers
-from sfumato.io._grid import Grid, Types, extent
+from sfumato.io._grid import Grid, Types, extent, too_wide
 from sfumato.io._layout import Layout, find_layout
 from sfumato.io._numbers import NumberParser
 from sfumato.io._spool import Spool
@@ -35,9 +35,7 @@ _GZIP = b"\x1f\x8b"
 _SUFFIXES = {".parquet": "parquet", ".npy": "npy", ".mat": "mat"}
 
 
-def read_table(
-    path: str | Path, options: ReadOptions | None = None, *, verbatim: Collection[str] = ()
-) -> Table:
+def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     """Read CSV, TSV, whitespace-separated text, a workbook, Parquet, .npy or .mat.
 
     Text is parsed once, in batches, which move to a temporary file when memory would not hold them.
@@ -47,9 +45,6 @@ def read_table(
     path : str or Path
         The file, or "-" for standard input.
     options : ReadOptions, optional
-    verbatim : collection of str
-        Past its first megabyte, a text file's columns of decimals are kept as numbers only, so
-        that 1.50 comes out as 1.5. Columns named in these lists keep their text throughout.
 
     Raises
     ------
@@ -66,7 +61,7 @@ def read_table(
         stream = cast(BufferedReader, raw)
         try:
             grid = _open(stream, None if piped else Path(path), options)
-            return _read(grid, source, options, verbatim)
+            return _read(grid, source, options)
         except (ValueError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
             raise ValueError(f"{source}: {error}") from None
 
@@ -91,7 +86,7 @@ def _open(stream: BufferedReader, path: Path | None, options: ReadOptions) -> Gr
     return parquet_grid(source) if kind == "parquet" else npy_grid(source)
 
 
-def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[str]) -> Table:
+def _read(grid: Grid, source: str, options: ReadOptions) -> Table:
     layout = find_layout(grid.head, options.header) if grid.names is None else Layout(0, grid.names)
     given = [" ".join(name.split()) for name in layout.names]
     names = unique_names([name or f"column_{n}" for n, name in enumerate(given, 1)])
@@ -104,7 +99,6 @@ def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[st
     table = Table(source, columns, 0, grid.format, notes, spool.__iter__)
     parser = NumberParser(options.decimal, grid.unclear_marks)
     types: dict[int, type[pl.DataType]] = {}
-    kept = _resolved(table, verbatim)
 
     def frames() -> Iterator[Batch]:
         return _batches(grid, layout.start, names, types)
@@ -112,9 +106,7 @@ def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[st
     def parsed(batch: Batch) -> Batch:
         batch.parsed = parser.parse(batch.cells)
         types.clear()
-        types.update(
-            (n, parser.types[c]) for n, c in enumerate(names) if c in parser.types and c not in kept
-        )
+        types.update((n, parser.types[c]) for n, c in enumerate(names) if c in parser.types)
         return batch
 
     first = next(batches := frames(), None)
@@ -144,17 +136,9 @@ def _read(grid: Grid, source: str, options: ReadOptions, verbatim: Collection[st
     return table
 
 
-def _resolved(table: Table, lists: Collection[str]) -> set[str]:
-    names = set()
-    for text in lists:
-        with suppress(ValueError):  # The caller reports it, under the right option's name.
-            names.update(table.resolve([text]))
-    return names
-
-
 def _batches(grid: Grid, start: int, names: list[str], types: Types) -> Iterator[Batch]:
     width = len(names)
-    for frame in grid.body(start, width, types):
+    for frame, source in grid.body(start, width, types):
         rows = range(start + 1, start + 1 + frame.height)
         if frame.width > width:
             for number, row in zip(rows, frame[:, width:].iter_rows(), strict=True):
@@ -162,13 +146,14 @@ def _batches(grid: Grid, start: int, names: list[str], types: Types) -> Iterator
                     raise ValueError(too_wide(number, width + extent(row), width))
         start += frame.height
         if frame.height:
-            yield Batch(rows, dict(zip(names, map(_storable, frame), strict=False)), {})
+            yield Batch(rows, dict(zip(names, map(_storable, frame), strict=False)), {}, source)
 
 
 def _size(batch: Batch) -> float:
     # Polars' estimate leaves out the 16 bytes that every string takes, beside its parsed number.
     overhead = 24 * len(batch.rows) * len(batch.parsed)
-    return overhead + sum(cells.estimated_size() for cells in batch.cells.values())
+    text = batch.source.size if batch.source else 0
+    return overhead + text + sum(cells.estimated_size() for cells in batch.cells.values())
 
 
 def _storable(column: pl.Series) -> pl.Series:

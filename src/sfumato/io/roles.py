@@ -16,22 +16,28 @@ _IDENTIFIER = re.compile(
     r"(.* )?(id|ids|uid|uuid|guid|code|key|sku|isbn|ean|ssn|serial|identifier)( \d+)?|id .*"
     r"|(user|customer|cust|client|order|item|product|sample|patient|student|subject|gene|row)id"
     r"|.*(编号|编码|代码|代号|序号|学号|工号|账号|帐号|卡号|单号|证号|证号码|身份证|货号|考号|id)"
-    r"(?<![a-z]id)|#|unnamed \d+|index|idx|row|rownames?|obs"
+    r"(?<![a-z]id)|#|unnamed \d+|index|idx|row|rownames?|obs|.*nummer|.*\w{4}nr"
 )
 # These also name counts and measurements, so the values have to be all different too.
 _NUMBERED = re.compile(r"(.* )?(no|nr|num|number)|.*号|sample|subject|patient|customer|样本|对象")
 _PHONE = re.compile(
     r"(.* )?((tele|cell|mobile)?phone|tel|mobile|cell|fax)( ?(no|nr|num|number))?( ?\d)?"
+    r"|(.* )?(telefon|handy|mobil|telefax)( ?(nr|nummer))?"
     r"|.*(电话|手机|传真|座机|联系方式)(号|号码)?\d?"
 )
-_POSTCODE = re.compile(r"(.* )?(zip|plz|postal|(zip|post|postal|pin) ?code)|.*(邮编|邮政编码)")
-_DATE = re.compile(r"(.* )?(date|datetime|timestamp|dob)|.*(日期|时间戳)")
+_POSTCODE = re.compile(
+    r"(.* )?(zip|plz|postleitzahl|postal|(zip|post|postal|pin) ?code)|.*(邮编|邮政编码)"
+)
+_DATE = re.compile(r"(.* )?(date|datetime|timestamp|dob)|.*(datum|日期|时间戳)")
 _CLASS = re.compile(
     r"(.* )?(label|class|target|category|group|cluster|species|type|segment|sex|gender|cultivar"
-    r"|variety|outcome)s?(?<!classes)|.*(类别|类型|标签|分类|组别|分组|种类|品种|性别|班级)|类|组"
+    r"|variety|outcome|klasse|gruppe|kategorie|typ|geschlecht)s?(?<!classes)"
+    r"|.*(类别|类型|标签|分类|组别|分组|种类|品种|性别|班级)|类|组"
 )
-_ANSWER = re.compile(r"(.* )?(label|class|target|cluster|species|segment|outcome)|.*(类别|标签)")
-_YEAR = re.compile(r"(.* )?(year|yr)( .*)?|.*(年份|年度)|年")
+_ANSWER = re.compile(
+    r"(.* )?(label|class|target|cluster|species|segment|outcome|klasse)|.*(类别|标签)"
+)
+_YEAR = re.compile(r"(.* )?(year|yr|jahr)( .*)?|.*(年份|年度)|年")
 _DATE_TEXT = re.compile(r"\s*\d{1,4}([-/.年]\d{1,2}[-/.月]|[- ][A-Za-z]{3}[- ])\d{1,4}")
 _NAMING = ("identifier", "row number", "text")
 _FEW_CATEGORIES, MAX_CATEGORIES = 50, 10_000
@@ -224,7 +230,9 @@ def _reason_by_values(column: Column, table: Table) -> str | None:
     if 19000101 <= low <= high <= 21001231 and _are_dates(values):
         return "date"
     same_length = low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    if same_length and low >= 1e9 and n >= 5 and distinct and (values % 100 == 0).mean() < 0.5:
+    # From fifteen digits on, floats no longer tell neighbouring identifiers apart.
+    is_long = 1e14 <= low < 1e20 or (low >= 1e9 and n >= 5 and distinct)
+    if same_length and is_long and (values % 100 == 0).mean() < 0.5:
         return "identifier"
     is_code = low in (0, 1) and 2 <= n_distinct == high - low + 1 <= min(n / 4, 100)
     if is_code and not column.named and (first or column.name == next(reversed(table.columns))):

@@ -1,9 +1,10 @@
 """A table that has been read: what its columns hold, and its rows in batches."""
 
 import difflib
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import itemgetter, methodcaller
 from types import MappingProxyType
 
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from sfumato._types import Array
+from sfumato.io._grid import Source
 from sfumato.io._numbers import is_ascii, tidy
 from sfumato.io._spool import allocate
 
@@ -26,8 +28,9 @@ class Batch:
     rows : range or ndarray of shape (n,)
         Their numbers in the file, counted from 1 as a spreadsheet does.
     cells : dict of Series
-        Every column as it was written. The series do not bear users' names, because Polars reads
-        a name such as ``*`` or ``^a$`` as a pattern.
+        Every column. Plain numbers in a long text file may be here as numbers: see `as_written`.
+        The series do not bear users' names, because Polars reads a name such as ``*`` or ``^a$``
+        as a pattern.
     parsed : dict of Series
         The text columns as floats, with null for a word and NaN for a missing value.
     """
@@ -35,6 +38,7 @@ class Batch:
     rows: range | Array
     cells: dict[str, pl.Series]
     parsed: dict[str, pl.Series]
+    source: Source | None = None
 
     @property
     def row_numbers(self) -> Array:
@@ -54,12 +58,30 @@ class Batch:
         cells, parsed = (
             {n: pick(c) for n, c in part.items()} for part in (self.cells, self.parsed)
         )
-        return Batch(rows, cells, parsed)
+        return Batch(rows, cells, parsed, self.source)
+
+    def as_written(self, names: Iterable[str]) -> "Batch":
+        """The same rows, with the `cells` of those columns exactly as the file has them."""
+        lost = {name for name in names if self.cells[name].dtype != pl.String}
+        if self.source is None or not lost:
+            return self
+        positions = {name: n for n, name in enumerate(self.cells) if name in lost}
+        text = self.source.cells(list(positions.values()))[self.row_numbers - self.source.first_row]
+        return replace(
+            self,
+            cells=self.cells | dict(zip(positions, text, strict=True)),
+            parsed=self.parsed | {name: self.numbers(name) for name in lost},
+        )
+
+    def written(self, names: Sequence[str]) -> dict[str, pl.Series]:
+        """Only those columns of `as_written`."""
+        cells = self.as_written(names).cells
+        return {name: cells[name] for name in names}
 
     def words(self, name: str) -> pl.Series:
         """One column as text, with null for a missing value."""
         is_missing = self.numbers(name).is_nan().fill_null(False)
-        return self.cells[name].cast(pl.String).set(is_missing, None)
+        return self.written([name])[name].cast(pl.String).set(is_missing, None)
 
     def numbers(self, name: str) -> pl.Series:
         """One column in the form of `parsed`, whatever its type."""
@@ -114,14 +136,16 @@ class Column:
             if self.first_word is None:
                 position = int(numbers.is_null().arg_true()[0])
                 self.first_word = int(batch.rows[position]), str(cells[position])
-        values = numbers.drop_nulls().to_numpy()
-        if len(values) and np.isnan(values.min()):
+        values = numbers.to_numpy()
+        if len(values) and math.isnan(values.min()):
             values = values[~np.isnan(values)]
         if cells.dtype == pl.String and len(values) < len(cells):
             self.ascii = self.ascii and is_ascii(cells)
         if not len(values):
             return
-        self.whole = self.whole and all((v == np.rint(v)).all() for v in (values[:64], values))
+        self.whole = bool(
+            self.whole and values[0] == np.rint(values[0]) and (values == np.rint(values)).all()
+        )
         self.rising = bool(
             self.rising and values[0] >= self.maximum and (values[1:] >= values[:-1]).all()
         )
@@ -132,7 +156,9 @@ class Column:
         self.maximum = max(self.maximum, float(values.max()))
         while (self.n_numbers + len(values)) > _SAMPLE_SIZE * self._stride:
             self._stride, self.sample = 2 * self._stride, self.sample[::2]
-        self.sample = np.append(self.sample, values[-self.n_numbers % self._stride :: self._stride])
+        self.sample = np.concatenate(
+            [self.sample, values[-self.n_numbers % self._stride :: self._stride]]
+        )
         self.n_numbers += len(values)
 
 
@@ -270,17 +296,11 @@ class Table:
 
     def cells(self, names: Sequence[str]) -> pl.DataFrame:
         """The columns as they were written, all in memory. Use `batches` for a large table."""
-        return pl.concat([pl.DataFrame(self.cells_of(batch, names)) for batch in self.batches()])
-
-    def cells_of(self, batch: Batch, names: Sequence[str]) -> dict[str, pl.Series]:
-        """Columns of one batch as they were written, with the same types in every batch."""
-        is_text = "delimiter" in self.format
-        return {n: batch.cells[n].cast(pl.String) if is_text else batch.cells[n] for n in names}
+        return pl.concat([pl.DataFrame(batch.written(names)) for batch in self.batches()])
 
     def text(self, name: str) -> list[str]:
         """One column as strings, with "" for an empty cell."""
-        cells = pl.concat([batch.cells[name].cast(pl.String) for batch in self.batches()])
-        return cells.fill_null("").to_list()
+        return self.cells([name]).to_series().alias("").cast(pl.String).fill_null("").to_list()
 
     def categories(self, name: str, most: int) -> list[str] | None:
         """The column's distinct values, sorted, or None if there are more than `most`."""

@@ -48,7 +48,7 @@ def write_csv(
 
 def _defused(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
-        return column.fill_nan(None) if column.is_nan().any() else column
+        return column.fill_nan(None) if np.isnan(column.to_numpy()).any() else column
     if column.dtype != pl.String or not (risky := column.str.contains(_FORMULA)).any():
         return column
     return ("'" + column).zip_with(

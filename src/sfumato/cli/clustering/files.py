@@ -30,7 +30,7 @@ def write_memberships(
     ascii = all(table.columns[name].ascii for name in roles.carried)
 
     def listed(part: Assigned, wanted: Array, **results: Array) -> pl.DataFrame:
-        names = table.cells_of(part.batch, [roles.id] if roles.id else [])
+        names = part.batch.written([roles.id] if roles.id else [])
         return beside(names, pl.DataFrame({"row": part.batch.row_numbers, **results})).filter(
             wanted
         )
@@ -46,7 +46,7 @@ def write_memberships(
                 cores.append(listed(part, in_core, cluster=part.labels, membership=part.largest))
             if not part.clustered.all():
                 left_out.append(listed(part, ~part.clustered, n_missing=part.n_missing))
-            yield beside(table.cells_of(part.batch, list(roles.carried)), _results(result, part))
+            yield beside(part.batch.written(list(roles.carried)), _results(result, part))
 
     if format == "parquet":
         write_parquet(folder.file("memberships.parquet"), memberships())

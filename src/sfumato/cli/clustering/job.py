@@ -114,7 +114,7 @@ class Clustering:
         step = max(_MEMBERSHIPS_AT_A_TIME // self.n_clusters, 1)
         start = 0
         for whole in self.data.table.batches():
-            for batch in whole.split(step):
+            for batch in whole.as_written(self.data.roles.carried).split(step):
                 stop = start + len(batch.rows)
                 first, last = np.searchsorted(aside.positions, [start, stop])
                 clustered = np.ones(stop - start, bool)
@@ -127,10 +127,7 @@ class Clustering:
         memberships = np.empty((0, self.n_clusters), rows.dtype)
         labels, distance = np.empty(0, np.intp), np.empty(0, rows.dtype)
         if len(rows):
-            memberships, labels = self.model.transform(rows), self.model.predict(rows)
-            distance = nearest_distances(self.model, rows)
-        if hasattr(self.model, "classes_"):
-            labels = memberships.argmax(axis=1)
+            memberships, labels, distance = _assignment(self.model, rows)
         gaps = np.isnan(rows)
         n_missing = gaps.sum(axis=1) if gaps.any() else np.zeros(len(rows), int)
 
@@ -151,6 +148,15 @@ class Clustering:
         )
 
 
+def _assignment(model: Any, rows: Array) -> tuple[Array, ...]:
+    """Memberships, the position of each row's cluster, and the distance to the nearest centre."""
+    if hasattr(model, "_assignment"):
+        return tuple(model._assignment(rows))
+    memberships = model.transform(rows)
+    labels = memberships.argmax(axis=1) if hasattr(model, "classes_") else model.predict(rows)
+    return memberships, labels, nearest_distances(model, rows)
+
+
 def nearest_distances(model: Any, rows: Array) -> Array:
     """In the model's own metric, or else Euclidean."""
     if hasattr(model, "distances"):
@@ -169,12 +175,12 @@ def load_data(
     with_categories: bool,
 ) -> Data:
     known = [] if settings.truth is None else [settings.truth]
-    table = read_table(path, reading, verbatim=[*choice.id, *choice.exclude, *known])
+    table = read_table(path, reading)
     known = table.resolve(known, "--truth")
     if len(known) > 1:
         raise ValueError(f"--truth takes one column; got {len(known)}")
     for name in known:
-        if next(table.batches()).cells[name].n_unique() > MAX_CLASSES:
+        if table.categories(name, MAX_CLASSES) is None:
             raise ValueError(f"--truth: {name!r} has more than {MAX_CLASSES:,} different classes")
     reserved = dict.fromkeys(known, "known classes")
     roles = assign_roles(table, choice, reserved, needs_features=not with_categories)

@@ -29,7 +29,7 @@ def apply_model(
     model = load(model_path / "model.json" if model_path.is_dir() else model_path)
     if getattr(model, "metric", None) == "precomputed":
         raise ValueError(f"{model_path} takes dissimilarities, not a table; use it from Python")
-    table = read_table(path, reading, verbatim=[*choice.id, *choice.exclude])
+    table = read_table(path, reading)
     if not isinstance(model, TableModel):
         model = _without_scaling(model, table, choice)
     names = _matched(model.columns, table, choice)

@@ -5,12 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 import polars as pl
 
-from sfumato.io._delimited import _utf8_blocks
+from sfumato.io.decoding import decode
 from sfumato.io.features import counted
 from sfumato.io.options import ReadOptions
 from sfumato.io.reader import read_table
@@ -46,9 +45,7 @@ def read_corpus(path: Path, columns: Sequence[str], lines: bool, reading: ReadOp
 def _read_text(path: Path, encoding: str | None) -> tuple[str, str]:
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        format = {"encoding": "ascii"}
-        text = b"".join(_utf8_blocks(BytesIO(data), encoding, format)).decode("utf-8-sig")
-        encoding = format["encoding"]
+        text, encoding = decode(data, encoding)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     if "\0" in text:
