@@ -269,7 +269,7 @@ def fused_pass(
             work[_WEIGHTS, column] = 0
         size = count * rows.strides[0]
         following = np.intp(rows.ctypes.data) + (first + count) * rows.strides[0]
-        _against_centers(_square, tile, width, centers, distances, following, size)
+        _against_centers(_square, tile, width, centers, distances, following, size)  # type: ignore[arg-type]
         objective += fuzzy_rule(distances, width, work, m, True, distances)
         add_sums(distances, tile, width, sums)
     return objective

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sfumato._checks import as_floats
 from sfumato._kernels.tile import Ops
+from sfumato._methods.alternation import Alternation
 from sfumato._methods.geometry import Euclidean
 from sfumato._methods.model import Assigner, Model
 from sfumato._methods.possibilistic import (
@@ -73,6 +74,7 @@ class _PossibilisticClusterer(CenteredClusterer):
         return start.fit(lambda method, state: solve(method, state, _FCM_STEPS, tol))
 
     def _fit_once(self, start: Start) -> Fit:
+        method: Alternation
         space, gamma = start.space, self._given_gamma()
         if gamma is not None:
             gamma = _working_gamma(space.geometry, gamma)
@@ -101,8 +103,8 @@ class _PossibilisticClusterer(CenteredClusterer):
             method = Typifying(start.space, rule)
             if not has_merged(solution := self._run(method, centers)):
                 return Fit(method, solution)
-        method = Held(start.space, rule)
-        return Fit(method, self._run(method, centers))
+        held = Held(start.space, rule)
+        return Fit(held, self._run(held, centers))
 
     def _rank(self, fit: Fit) -> Any:
         assert isinstance(fit.solution, _Result)
