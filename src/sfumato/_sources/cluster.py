@@ -35,7 +35,7 @@ def run_on_cluster(address: str, rows: Array, job: Callable[[Any], Result]) -> R
     """
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError:
         raise ValueError("A cluster needs Dask: pip install 'sfumato[dask]'") from None
     try:

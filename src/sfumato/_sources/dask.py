@@ -98,7 +98,8 @@ class DaskSource:
     ) -> Result:
         if not self.n_rows:
             raise ValueError("X has no rows.")
-        return reduce(merge, self._chunks.map(partial(_reduce_chunk, self._source_of, task, merge)))
+        parts: list[Result] = self._chunks.map(partial(_reduce_chunk, self._source_of, task, merge))
+        return reduce(merge, parts)
 
     def fill(self, task: Callable[..., object], outputs: Sequence[Output]) -> tuple[Any, ...]:
         """Lazy arrays, chunked as the rows are."""

@@ -21,7 +21,8 @@ class DeviceSource(ArraySource):
 
     def __init__(self, values: Any, weights: Array | None = None, **settings: Any) -> None:
         # The current device is a setting of the calling thread, and one thread keeps it busy.
-        super().__init__(values, weights, **settings | {"n_threads": 1})
+        settings["n_threads"] = 1
+        super().__init__(values, weights, **settings)
         cupy, room = load_cupy(), room_for_data()
         for block in self._blocks:
             for name in ("values", "weights"):

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 
@@ -52,5 +51,5 @@ def _extremes(weights: Any) -> Any:
 def weight_range(weights: Any) -> tuple[float, float]:
     """The least and the largest, in one pass. Dask's own reductions fail on empty chunks."""
     parts = weights.map_blocks(_extremes, new_axis=1, chunks=(1, 2), dtype=np.float64)
-    (extremes,) = dask.compute(parts)
+    extremes = parts.compute()
     return float(extremes[:, 0].min()), float(extremes[:, 1].max())

@@ -102,9 +102,8 @@ def _checked_weights(
     least, largest = map(float, extremes())
     if not (least >= 0 and largest < math.inf):
         row = int(np.asarray(np.flatnonzero(~((weights >= 0) & (weights < math.inf))))[0])
-        raise ValueError(
-            f"sample_weight must be finite and not negative, got {float(weights[row])} at row {row}."
-        )
+        found = f"{float(weights[row])} at row {row}"
+        raise ValueError(f"sample_weight must be finite and not negative, got {found}.")
     if largest == 0:
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
     return (weights, 1.0) if 1e-9 < largest < 1e9 else (weights / largest, largest)

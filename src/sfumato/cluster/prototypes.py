@@ -16,7 +16,7 @@ from sfumato._methods.survey import survey
 from sfumato._solver.start import Fit
 from sfumato._sources.array import ArraySource
 from sfumato._sources.converted import ConvertedSource
-from sfumato._sources.device import DeviceSource
+from sfumato._sources.device import source_for
 from sfumato._sources.source import Block, Source
 from sfumato._types import Array
 from sfumato.cluster import inputs
@@ -161,7 +161,7 @@ callback, verbose
     def _in_memory(self, parsed: list[Column], weights: Array | None, dtype: Any) -> Source:
         coding = self._coding
         rows, names = coding.rows(parsed, dtype), coding.names(self._names)
-        kind = DeviceSource if self.device == "cuda" else ArraySource
+        kind = source_for(self.device)
         return kind(rows, weights, names=names, n_threads=self.n_threads)
 
     def _precision(self, source: Source) -> np.dtype[Any]:
