@@ -4,7 +4,7 @@ import pytest
 
 from sfumato.io.table import Batch
 from sfumato.report.digest import N_AMBIGUOUS, N_TYPICAL, Digest
-from sfumato.report.page import number, percent
+from sfumato.report.page import cell, number, percent
 
 
 def digest_of(U, labels, distance, step):
@@ -29,6 +29,7 @@ def test_picks_are_those_of_a_full_sort_however_the_rows_arrive(step):
     torn = np.argsort(-np.sort(U, axis=1)[:, -2] * (labels >= 0))[:N_AMBIGUOUS]
     assert digest.cells(digest.ambiguous, "*").to_list() == [f"r{i}" for i in torn]
     assert digest.histogram.sum() == (labels >= 0).sum()
+    assert digest.share_from(0.8) == (U.max(axis=1)[labels >= 0] >= 0.8).mean()
     assert 3500 < len(digest.sample) < 5000
     assert len(digest.sample.filter(cluster=2)) == (labels == 2).sum()
     assert digest.everyone is None
@@ -45,4 +46,5 @@ def test_crisp_rows_are_ranked_by_distance_and_none_is_ambiguous():
 def test_numbers_for_people():
     values = 1234567, 3387.6, -0.123456, 2e-7, np.nan, None
     assert list(map(number, values)) == ["1,234,567", "3,388", "−0.1235", "2e-07", "–", "–"]
+    assert list(map(cell, ("007", "1.50", "-0.123456789012"))) == ["007", "1.50", "−0.1235"]
     assert list(map(percent, (0, 0.001, 0.5, 0.999, 1))) == ["0%", "<1%", "50%", ">99%", "100%"]

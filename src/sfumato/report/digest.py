@@ -17,8 +17,11 @@ _LONGEST_CELL = 80
 
 
 class Digest:
-    """Frames of rows, with the columns "row" (in the file), "position" (among the clustered rows),
-    "cluster", "membership", "other" (the runner-up) and "other_membership". `cells` gives the rest.
+    """Frames of rows that stay small however many are added.
+
+    Their columns are "row" (in the file), "position" (among the clustered rows), "cluster",
+    "membership", "other" (the runner-up), "other_membership" and "rank" (higher is more typical).
+    `cells` gives the table's own columns.
 
     Parameters
     ----------
@@ -60,6 +63,12 @@ class Digest:
     def cells(self, rows: pl.DataFrame, column: str) -> pl.Series:
         """One column of one of the frames, as it was written."""
         return rows[self._keys[column]]
+
+    def share_from(self, membership: float) -> float:
+        """The share of the rows in clusters whose largest membership is at least this."""
+        return float(
+            self.histogram[round(membership * BINS) :].sum() / max(self.histogram.sum(), 1)
+        )
 
     def add(self, batch: Batch, labels: Array, memberships: Array, distance: Array) -> None:
         """Take in the next clustered rows."""
@@ -124,6 +133,6 @@ def _leading(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
-        cells = pl.Series([str(cell) for cell in cells], dtype=pl.String)
-    return cells.cast(pl.String).fill_null("").str.strip_chars().str.slice(0, _LONGEST_CELL)
+    """By way of Python, because Polars' own strings would keep their whole batch in memory."""
+    texts = ["" if cell is None else str(cell).strip()[:_LONGEST_CELL] for cell in cells.to_list()]
+    return pl.Series(texts, dtype=pl.String)

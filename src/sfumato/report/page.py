@@ -12,6 +12,7 @@ from sfumato.io.features import counted
 from sfumato.plot.style import PALETTE, colour_of, shortened
 
 REPORT = "report.html"
+_LONG_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]{7,}(?:[eE][-+]?[0-9]+)?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -26,6 +27,7 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(
         number=number,
+        cell=cell,
         percent=percent,
         counted=counted,
         colour=colour_of,
@@ -47,6 +49,11 @@ def number(value: object) -> str:
         return "–"
     text = f"{amount:,.0f}" if 1000 <= abs(amount) < 1e12 else f"{amount:.4g}"
     return re.sub("^-", "−", text).replace("inf", "∞")
+
+
+def cell(text: str) -> str:
+    """A cell as it was written, unless it is a number with more decimals than anyone reads."""
+    return number(float(text)) if _LONG_DECIMAL.fullmatch(text) else text
 
 
 def percent(share: float) -> str:

@@ -90,7 +90,7 @@ def profiles(portrait: Portrait) -> dict[int, Markup]:
         centers=rows.centers[:, kept],
         columns=[rows.columns[j] for j in kept],
     )
-    low, high = np.nanpercentile(rows.values, [0.1, 99.9])
+    low, high = np.nanpercentile(rows.values, [0.01, 99.99])
     low, high = min(low, np.nanmin(rows.centers)), max(high, np.nanmax(rows.centers))
     margin = 0.04 * (high - low) or 1
     _, names, slanted = columns.column_ticks(rows.columns)

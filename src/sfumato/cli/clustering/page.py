@@ -59,6 +59,7 @@ def write(result: Clustering, summary: Mapping[str, Any], folder: OutputFolder) 
         typical=listed(digest.typical.filter(pl.col("cluster").is_in(portrait.shown))),
         ambiguous=listed(digest.ambiguous),
         directory=None if digest.everyone is None else _directory(digest.everyone),
+        share_from=digest.share_from,
         estimator=type(result.model).__name__,
         structure=result.structure,
         selection=result.selection,
