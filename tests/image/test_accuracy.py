@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from image.phantoms import FIELDS, LAYOUTS, Brain, balls, field, grey, layout
+from scipy import ndimage
 from skimage import data
 
 from sfumato.image import segment
@@ -63,10 +64,57 @@ def test_flat_padding_does_not_hide_the_noise():
 
 def test_a_given_deviation_replaces_the_estimate():
     truth = layout("tiles", size=96)
-    # Doubling the pixels hides the noise from the estimate.
-    image, truth = (np.kron(each, np.ones((2, 2), int)) for each in (grey(truth, 22), truth))
-    assert segment(image, 4, spatial=22).noise == 22
-    assert right(image, truth, spatial=30) > right(image, truth, spatial=False) + 0.1
+    image = grey(truth, 22)
+    assert segment(image, 4, spatial=30).noise == 30
+    assert right(image, truth, spatial=30) > 0.99
+    assert right(image, truth, spatial=1) == pytest.approx(right(image, truth, spatial=False))
+
+
+@pytest.mark.parametrize(
+    "share",
+    [
+        lambda noise: ndimage.zoom(noise[::2, ::2], 2, order=0),
+        lambda noise: ndimage.zoom(noise[::2, ::2], 2, order=1),
+        lambda noise: ndimage.gaussian_filter(noise, 1),
+    ],
+    ids=["doubled", "interpolated", "blurred"],
+)
+@pytest.mark.parametrize("kind", ["ellipses", "bands"])
+def test_noise_that_neighbours_share(share, kind):
+    truth = layout(kind)
+    noise = share(np.random.default_rng(0).normal(size=truth.shape))
+    found = segment(grey(truth) + noise * (22 / noise.std()), 4)
+    assert (found.labels == truth).mean() > 0.99
+    assert found.noise == pytest.approx(22, rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["camera", "coins", "text", "microaneurysms"])
+def test_the_detail_of_photographs_is_not_noise(name):
+    for seed in range(3):
+        found = segment(getattr(data, name)(), 3, random_state=seed)
+        assert not found.used_neighbours
+        assert found.impulses == 0
+
+
+@pytest.mark.parametrize(("deviation", "share"), [(0, 0.03), (0, 0.3), (10, 0.1)])
+def test_impulses_of_random_values(deviation, share):
+    truth, rng = layout("ellipses"), np.random.default_rng(1)
+    wild = rng.integers(256, size=truth.shape)
+    image = np.where(rng.random(truth.shape) < share, wild, grey(truth, deviation))
+    assert right(image, truth) > 0.99
+
+
+def test_noisy_lines_and_stars_are_not_impulses():
+    truth, rng = layout("tiles"), np.random.default_rng(0)
+    truth[8::17], truth[:, 5::23] = 3, 0
+    assert segment(grey(truth, 6), 4).impulses == 0
+    stars = (rng.random(truth.shape) < 0.03) * rng.uniform(0, 200, truth.shape)
+    assert segment(stars + rng.normal(20, 2, truth.shape), 3).impulses == 0
+
+
+def test_salt_and_pepper_leaves_edges_in_place():
+    truth = layout("tiles", size=64)
+    assert np.mean([right(grey(truth, 0, 0.3, seed), truth) for seed in range(4)]) > 0.995
 
 
 def test_colours_of_equal_brightness():
@@ -116,6 +164,15 @@ def test_shading_is_recovered(kind, deviation, span):
         found = segment(image, 4, bias_field=True)
         assert (found.labels == truth).mean() > 0.99
         assert np.abs(found.bias_field - shading / shading.mean()).mean() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_field_does_not_explain_away_noisy_steps(seed):
+    y, x = np.mgrid[:96, :96]
+    noise = np.random.default_rng(seed).normal(0, 40, x.shape)
+    for truth in (x // 24, np.digitize(np.hypot(x - 48, y - 48), [43, 31, 17])):
+        image = grey(truth) * np.linspace(0.8, 1.2, 96) + noise
+        assert right(image, truth, bias_field=True) > 0.97
 
 
 def test_a_page_in_poor_light():

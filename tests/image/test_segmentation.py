@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from image.phantoms import balls, grey, layout
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
@@ -66,16 +67,16 @@ def test_the_best_basin_is_found(n_classes):
 def test_neighbourhoods_match_scipy_across_slabs():
     rng = np.random.default_rng(0)
     planes, inside = rng.random((2, 40, 90, 70), np.float32), rng.random((40, 90, 70)) < 0.7
-    window = np.einsum("i,j,k", [0.1, 1, 0.1], [0.2, 1, 0.2], [0.4, 1, 0.4])
+    window = np.einsum("i,j,k", [0.1, 0, 1, 0, 0.1], [0.2, 1, 0.2], [0.4, 0, 0, 1, 0, 0, 0.4])
     expected = ndimage.correlate(planes, window[None], mode="constant") - planes
     for rows in (slice(0, 1), slice(0, 7), slice(7, 9), slice(39, 40)):
-        found = sum_of_neighbours(planes, rows, [0.1, 0.2, 0.4])
+        found = sum_of_neighbours(planes, rows, [0.1, 0.2, 0.4], np.array([2, 1, 3]))
         np.testing.assert_allclose(found, expected[:, rows], atol=1e-5)
 
     def blur(values):
         return ndimage.gaussian_filter(values, [1, 1, 0.5], truncate=3)
 
-    smooth = Grid(planes, inside, np.array([1, 1, 2])).smoothed(1).planes[1]
+    smooth = Grid(planes, inside, np.array([1, 1, 2]), np.ones(3, int)).smoothed(1).planes[1]
     expected = blur(planes[1] * inside)[inside] / blur(inside * 1.0)[inside]
     np.testing.assert_allclose(smooth[inside], expected, atol=1e-5)
 
@@ -129,6 +130,7 @@ def test_sizes_are_in_the_units_of_the_spacing():
     found = segment(grey(truth), 3, spacing=(3, 0.5, 0.5))
     np.testing.assert_array_equal(found.counts, np.bincount(truth.ravel()))
     np.testing.assert_allclose(found.sizes, found.counts * 0.75)
+    np.testing.assert_allclose(segment(grey(truth), 3, spacing=2).sizes, found.counts * 8)
 
 
 @pytest.mark.parametrize(
@@ -192,3 +194,8 @@ def test_bad_values(image, settings, message):
 def test_bad_types(image):
     with pytest.raises(TypeError, match="real numbers"):
         segment(image, 2)
+
+
+def test_a_palette_s_indices_are_not_taken_for_intensities():
+    with pytest.raises(TypeError, match="palette"):
+        segment(Image.fromarray(NOISY).quantize(8), 2)

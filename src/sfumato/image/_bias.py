@@ -20,6 +20,9 @@ _LEAST_STRETCH = 6
 _COVER = 0.8
 # The price of bending, against the logarithm of the error: a clean image affords a freer field.
 _STIFFNESS = 0.06
+# The price of the field's variance, for each unit of noise over the mean. Without it, a steep field
+# would explain away broad classes whose edges the blur has softened.
+_MODESTY = 35
 _ERROR_FLOOR = 1e-5
 _SAMPLE, _FEW = 20_000, 4_000
 _MAX_STEPS = 60
@@ -119,9 +122,11 @@ def estimate(grid: Grid, n_classes: int, noise: Noise, rng: np.random.Generator)
     basis = cosines.at(sample)
     means = basis.mean(axis=1)
     basis -= means[:, None]
+    modesty = _MODESTY * noise.overall / level
+    prices = cosines.bending + modesty * basis.var(axis=1)
 
     def refined(state: Array, chosen: Array, tol: float) -> Array:
-        method = _Shading(pixels.take(chosen, 1), basis.take(chosen, 1), cosines.bending, m)
+        method = _Shading(pixels.take(chosen, 1), basis.take(chosen, 1), prices, m)
         return solve(method, state, _MAX_STEPS, tol).state
 
     def corrected(coefficients: Array) -> Array:
@@ -130,7 +135,8 @@ def estimate(grid: Grid, n_classes: int, noise: Noise, rng: np.random.Generator)
     starts = np.zeros(len(basis)), _from_slopes(smooth, sample[:_FEW], cosines, basis[:, :_FEW])
     models = [_plain.rough_fit(corrected(start), n_classes, rng) for start in starts]
     # Where edges are everywhere, slopes follow the anatomy, so they must clearly be better.
-    best = int(models[1].objective_ < 0.7 * models[0].objective_)
+    margin = 0.7 * math.exp(-modesty * _field(starts[1], basis).var())
+    best = int(models[1].objective_ < margin * models[0].objective_)
     m = models[best].m_
     state = np.r_[starts[best], models[best].cluster_centers_.ravel()]
     state = refined(state, np.arange(len(sample))[:_FEW], 1e-3)
@@ -197,7 +203,7 @@ def _flattest(steepness: Array, labels: Array) -> Array:
 def _steepness(grid: Grid, positions: Array) -> Array:
     """The mean squared difference from the nearest neighbours."""
     total, count = np.zeros(len(positions)), np.zeros(len(positions))
-    for axis, spacing in enumerate(grid.spacing):
+    for axis, spacing in enumerate(grid.separation):
         patches, exists = grid.around(positions, [axis])
         steps = np.diff(grid.at(patches), axis=1) * exists[::2]
         total += (steps**2).sum(axis=(0, 1)) / spacing**2

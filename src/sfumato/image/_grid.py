@@ -7,6 +7,7 @@ from itertools import product
 from typing import TypeVar
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from sfumato._threads import ordered_map
 from sfumato._types import Array
@@ -31,10 +32,17 @@ class Grid:
     planes: Array  # (n_channels, *shape), C-ordered; uint8, uint16 or float32
     inside: Array | None  # None for every pixel
     spacing: Array  # for each axis, in units of the finest
+    reach: Array  # for each axis, the pixels to the nearest neighbour that has noise of its own
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.planes.shape[1:]
+
+    @property
+    def separation(self) -> Array:
+        """The distance between neighbours along each axis, in units of the shortest."""
+        distances = self.spacing * self.reach
+        return np.asarray(distances / distances.min())
 
     def with_planes(self, planes: Array) -> "Grid":
         return replace(self, planes=planes)
@@ -63,11 +71,12 @@ class Grid:
         """
         strides = [math.prod(self.shape[axis + 1 :]) for axis in axes]
         steps = np.array(list(product((-1, 0, 1), repeat=len(axes))), np.intp)
+        steps *= self.reach[list(axes)]
         exists = np.ones((len(steps), len(positions)), bool)
         for axis, stride, step in zip(axes, strides, steps.T, strict=True):
             index = positions // stride % self.shape[axis]
-            exists[step < 0] &= index > 0
-            exists[step > 0] &= index < self.shape[axis] - 1
+            exists[step < 0] &= index >= self.reach[axis]
+            exists[step > 0] &= index < self.shape[axis] - self.reach[axis]
         patches = positions + exists * (steps @ np.array(strides, np.intp))[:, None]
         if self.inside is not None:
             exists &= self.inside.ravel()[patches]
@@ -79,10 +88,8 @@ class Grid:
         return self.at(patches[:, exists.all(axis=0)])
 
     def smoothed(self, width: float) -> "Grid":
-        """A Gaussian blur of `width` finest pixels, to which nothing outside the mask adds."""
-        from scipy.ndimage import gaussian_filter
-
-        widths, out = width / self.spacing, np.empty(self.planes.shape, np.float32)
+        """A Gaussian blur of `width` neighbours, to which nothing outside the mask adds."""
+        widths, out = width * self.reach / self.separation, np.empty(self.planes.shape, np.float32)
         radii = [round(3 * each) for each in widths]
 
         def blur(rows: slice) -> None:
@@ -101,23 +108,23 @@ class Grid:
         return self.with_planes(out)
 
 
-def sum_of_neighbours(planes: Array, rows: slice, weights: Sequence[float]) -> Array:
+def sum_of_neighbours(planes: Array, rows: slice, weights: Sequence[float], reach: Array) -> Array:
     """For `rows` of each plane, the 3 x 3 (x 3) neighbours' sum without the pixel itself.
 
-    A step along an axis multiplies a neighbour by that axis's weight.
+    A step along an axis is `reach` pixels long, and multiplies a neighbour by that axis's weight.
     """
     own = planes[:, rows]
-    before = planes[:, max(rows.start - 1, 0) : rows.stop - 1]
-    after = planes[:, rows.start + 1 : rows.stop + 1]
+    before = planes[:, max(rows.start - reach[0], 0) : max(rows.stop - reach[0], 0)]
+    after = planes[:, rows.start + reach[0] : rows.stop + reach[0]]
     total = np.zeros_like(own)
     total[:, own.shape[1] - before.shape[1] :] = before
     total[:, : after.shape[1]] += after
     total *= weights[0]
     total += own
-    for axis, weight in enumerate(weights[1:], 2):
+    for axis, (weight, step) in enumerate(zip(weights[1:], reach[1:], strict=True), 2):
         target, source = np.moveaxis(total, axis, 0), np.moveaxis(total * weight, axis, 0)
-        target[1:] += source[:-1]
-        target[:-1] += source[1:]
+        target[step:] += source[:-step]
+        target[:-step] += source[step:]
     total -= own
     return total
 

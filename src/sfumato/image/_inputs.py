@@ -15,6 +15,8 @@ from sfumato.image._grid import Grid, by_slabs
 
 def read_planes(image: Any, channel_axis: Any, *, is_volume: bool) -> Array:
     """A view of shape (n_channels, *shape). `is_volume`: other arguments speak of three axes."""
+    if getattr(image, "mode", None) in ("P", "PA"):
+        raise TypeError("image holds a palette's indices, not colours; give image.convert('RGB').")
     array = np.asarray(image)
     if array.dtype.kind not in "biuf":
         given = array.dtype if isinstance(image, np.ndarray) else type(image).__name__
@@ -46,7 +48,8 @@ def read_planes(image: Any, channel_axis: Any, *, is_volume: bool) -> Array:
 
 
 def read_spacing(spacing: Any, n_axes: int) -> Array:
-    lengths = np.ones(n_axes) if spacing is None else as_floats(spacing, "spacing")
+    lengths = as_floats(1 if spacing is None else spacing, "spacing")
+    lengths = lengths if lengths.ndim else np.full(n_axes, lengths)
     if lengths.shape != (n_axes,) or not ((lengths > 0) & (lengths < math.inf)).all():
         raise ValueError(f"spacing must be {n_axes} positive numbers, got {spacing!r}.")
     return lengths.astype(np.float64)
@@ -126,7 +129,8 @@ def make_grid(
         planes = _converted(planes, inside, low, unit, dtype)
     # An axis of one pixel has no neighbours, whatever its spacing.
     spacing = np.where(np.array(planes.shape[1:]) > 1, spacing, 1e3 * spacing.max())
-    return Grid(planes, inside, spacing / spacing.min()), Placement(shape, box, low, unit)
+    grid = Grid(planes, inside, spacing / spacing.min(), np.ones(len(shape), np.intp))
+    return grid, Placement(shape, box, low, unit)
 
 
 def _bounding_box(inside: Array) -> tuple[slice, ...]:

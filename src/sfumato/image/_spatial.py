@@ -70,14 +70,14 @@ def _gains(spacing: Array) -> Array:
 
 def width_leaving(wanted: float, deviation: float, grid: Grid) -> float:
     """The narrowest blur, up to a limit, that brings the noise's deviation down to `wanted`."""
-    return float(_WIDTHS[np.count_nonzero(_gains(grid.spacing)[:-1] * deviation > wanted)])
+    return float(_WIDTHS[np.count_nonzero(_gains(grid.separation)[:-1] * deviation > wanted)])
 
 
 def smooth_start(
     grid: Grid, centers: Array, noise: Noise, sample: Array, rng: np.random.Generator
 ) -> tuple[Grid, Array, float]:
     """The least blur at which classes stand apart, their centres, and the deviation left."""
-    gains, step = _gains(grid.spacing), -8
+    gains, step = _gains(grid.separation), -8
     gap, deviation = noise.between(centers)
     while True:
         enough = np.count_nonzero(gains * deviation * _START_GAP > gap)
@@ -101,7 +101,7 @@ class _Vote:
 
     def __init__(self, grid: Grid, centers: Array, deviation: float, m: float) -> None:
         self.grid, self.centers, self.m = grid, centers, m
-        self.weights = (_NEIGHBOUR_WEIGHT / grid.spacing**2).tolist()
+        self.weights = (_NEIGHBOUR_WEIGHT / grid.separation**2).tolist()
         self.n_neighbours = math.prod(1 + 2 * weight for weight in self.weights) - 1
         self.beliefs = np.empty((len(centers), *grid.shape), np.float32)
         self._next = np.empty_like(self.beliefs)
@@ -125,7 +125,8 @@ class _Vote:
         return np.asarray(_OPS.squared_distances(self._pixels(rows), self.centers))
 
     def _votes(self, rows: slice) -> Array:
-        return sum_of_neighbours(self.beliefs, rows, self.weights).reshape(len(self.centers), -1)
+        votes = sum_of_neighbours(self.beliefs, rows, self.weights, self.grid.reach)
+        return votes.reshape(len(self.centers), -1)
 
     def _penalised(self, rows: slice, penalty: float) -> Array:
         against = self._votes(rows)

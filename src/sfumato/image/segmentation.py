@@ -1,6 +1,6 @@
 """Fuzzy segmentation of an image or a volume."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from sfumato._checks import check_memory
 from sfumato._types import Array
 from sfumato.cluster.parameters import as_generator, check_choice, check_count, check_number
-from sfumato.image import _bias, _inputs, _noise, _plain, _spatial
+from sfumato.image import _bias, _impulses, _inputs, _noise, _plain, _spatial
 from sfumato.image._grid import Grid, by_slabs
 
 MAX_CLASSES = 255
@@ -35,7 +35,7 @@ class Segmentation:
     noise : float or None
         The deviation of the noise, in the image's units. None with ``spatial=False``.
     impulses : float
-        The share of the values that were taken for salt and pepper.
+        The share of the values that were taken for impulses, such as salt and pepper.
     used_neighbours : bool
         Whether the noise was strong enough for neighbours to vote.
     """
@@ -87,10 +87,10 @@ def segment(
         zeros, as a skull-stripped scan does. None keeps everything.
     channel_axis : int, optional
         -1 for the usual colour image.
-    spacing : sequence of float, optional
+    spacing : float or sequence of float, optional
         The size of a pixel along each axis. Distant neighbours count for less.
     spatial : "auto", False or float, default="auto"
-        "auto" (or True) replaces salt and pepper, and lets neighbours vote as far as the estimated
+        "auto" (or True) replaces impulses, and lets neighbours vote as far as the estimated
         noise calls for. A number is the noise's standard deviation, in place of the estimate.
         False is plain fuzzy c-means of the pixel values.
     bias_field : bool, default=False
@@ -122,7 +122,8 @@ def segment(
 
     sample, impulses, shading = grid.sample(_SAMPLE, rng), 0.0, None
     if spatial:
-        grid, impulses = _noise.without_impulses(grid, sample, n_classes)
+        grid, impulses = _impulses.removed(grid, sample, n_classes)
+        grid = replace(grid, reach=_noise.reach(grid, sample))
     noise = _spatial.Noise(0.0)
     if spatial == "auto":
         # Medians look smooth, but add nothing to what their neighbours tell.

@@ -146,10 +146,12 @@ def _describe(summary: dict[str, Any]) -> list[str | Grid]:
     if n_left_out := summary["n_left_out"]:
         lines.append(f"Left out {n_left_out:,} {noun}: masked, zero background, clear or NaN.")
     if summary["impulses"]:
-        lines.append(f"Replaced salt and pepper: {summary['impulses']:.1%} of the values.")
+        lines.append(
+            f"Replaced impulses, such as salt and pepper: {summary['impulses']:.1%} of the values."
+        )
     if summary["noise"] is not None:
         effect = "neighbours voted" if summary["used_neighbours"] else "too weak to matter"
-        lines.append(f"Noise: deviation {summary['noise']:.3g}; {effect}.")
+        lines.append(f"Noise: deviation {float(format(summary['noise'], '.3g')):,g}; {effect}.")
     if summary["bias_field_range"]:
         lines.append("Bias field: from {:.2f} to {:.2f}.".format(*summary["bias_field_range"]))
     rows = summary["classes"]

@@ -12,7 +12,7 @@ from sfumato.io.images.picture import Picture
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _FIRST_COLOURS = ("0072b2", "e69f00", "009e73", "f0e442", "cc79a7", "56b4e9", "d55e00")
 _TINT = 0.55
-_SMALLEST, _LARGEST = 320, 1600
+_SMALLEST, _LARGEST, _GUTTER = 320, 1600, 4
 
 
 def class_colours(n_classes: int) -> list[str]:
@@ -50,12 +50,12 @@ def write_overlay(path: Path, picture: Picture, labels: Array, n_classes: int) -
         tinted = np.where(classes[..., None] < 0, grey, grey + _TINT * (colours[classes] - grey))
         rows.append(np.hstack([np.broadcast_to(shown, tinted.shape), tinted]).astype(np.uint8))
     width = max(row.shape[1] for row in rows)
-    margins = (width - row.shape[1] for row in rows)
-    padded = [
-        np.pad(row, [(0, 0), (margin // 2, margin - margin // 2), (0, 0)])
-        for row, margin in zip(rows, margins, strict=True)
-    ]
-    Image.fromarray(np.vstack(padded)).save(path, compress_level=1)
+    sheet = Image.new("RGB", (width, sum(len(row) + _GUTTER for row in rows) - _GUTTER), "grey")
+    top = 0
+    for row in rows:
+        sheet.paste(Image.fromarray(row), ((width - row.shape[1]) // 2, top))
+        top += len(row) + _GUTTER
+    sheet.save(path, compress_level=1)
 
 
 def _displayed(slices: list[Array]) -> list[Array]:

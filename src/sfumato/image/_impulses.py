@@ -1,0 +1,172 @@
+"""Pixels that say nothing of their place: salt and pepper, hot pixels and random values."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import correlate1d
+from scipy.special import bdtrc
+
+from sfumato._types import Array
+from sfumato.image._grid import Grid, by_slabs
+from sfumato.image._plain import count_distinct
+
+# As shares of the range: impulses show as lone pixels this far from their surroundings, and
+# pixels this near are alike.
+_FAR, _NEAR = 0.4, 0.1
+# Random values fall between near and far at most this many times as often as far; grain, far more.
+_EVEN = 6
+_ENOUGH = 100
+_FENCE = 2
+_LEAST_DENSITY, _FEW_DOTS = 0.001, 0.005
+# A crowd of extreme pixels that chance would gather less often than this is a real feature.
+_CHANCE = 1e-3
+_FILL_ROUNDS = 8
+
+
+def removed(grid: Grid, positions: Array, n_classes: int) -> tuple[Grid, float]:
+    """The grid with impulses replaced by medians, and the share of the values replaced."""
+    if min(sorted(grid.shape)[-2:]) < 5:
+        return grid, 0.0
+    # Within the finest plane of a volume.
+    axes = sorted(np.lexsort([-np.array(grid.shape), grid.spacing])[:2].tolist())
+    patches = grid.patches(positions, axes)
+    planes, n_replaced = grid.planes, 0
+    for channel, own in enumerate(patches):
+        single = grid.with_planes(planes[channel : channel + 1])
+        densities = _impulse_densities(own)
+        lone = np.r_[_hot_pixels(single, positions, axes), _random_values(single, own, axes)]
+        if densities or len(lone):
+            planes = planes.copy() if planes is grid.planes else planes
+            single = grid.with_planes(planes[channel : channel + 1])
+            n_replaced += _repair(single, densities, lone, axes)
+    if not n_replaced:
+        return grid, 0.0
+    n_values = planes.size if grid.inside is None else len(planes) * grid.inside.sum()
+    repaired, share = grid.with_planes(planes), float(n_replaced / n_values)
+    # Lone pixels are the subject where they are all that makes a class, and a few of them are
+    # detail in a drawing that has one value for each class.
+    is_drawing = share < _FEW_DOTS and count_distinct(grid.values(), n_classes + 1) == n_classes
+    if is_drawing or count_distinct(repaired.values(), n_classes) < n_classes:
+        return grid, 0.0
+    return repaired, share
+
+
+def _impulse_densities(patches: Array) -> dict[float, float]:
+    """For the lowest and highest value, if lone pixels take it, the chance that one does."""
+    if not patches.size:
+        return {}
+    low, high = float(patches.min()), float(patches.max())
+    neighbours = np.sort(np.delete(patches, 4, axis=0), axis=0)
+    densities, unproven = {}, {}
+    for extreme, nearest in [(low, neighbours[0]), (high, neighbours[-1])]:
+        # Lines and areas of this value do not count: their pixels have neighbours like them.
+        is_clear = nearest != extreme
+        # Nor does grain that was clipped, which reaches the extreme only from close by.
+        is_far = is_clear & (abs(neighbours[4] - extreme) > _FAR * (high - low))
+        hits = patches[4, is_far] == extreme
+        density = float(hits.sum() / max(len(hits), 1))
+        # Among dense lines, the few clear patches are their loose ends.
+        is_random = density < 0.5 and is_clear.mean() > 0.1 * (1 - density) ** 8
+        overall = float(np.mean(patches[4, is_clear] == extreme)) if is_clear.any() else 0.0
+        least = np.clip(overall / 5, _LEAST_DENSITY, 20 * _LEAST_DENSITY)
+        if is_random and density >= least and hits.sum() >= 3:
+            densities[extreme] = density
+        elif len(hits) < _ENOUGH or not is_random:
+            unproven[extreme] = min(overall, 0.5)
+    # Pepper on a dark image is known by the salt that comes with it.
+    return densities | {value: share for value, share in unproven.items() if densities and share}
+
+
+def _hot_pixels(grid: Grid, sample: Array, axes: list[int]) -> Array:
+    """Lone pixels so far outside the range of the rest that a few would take a class."""
+    low, high = np.quantile(grid.at(sample), [_LEAST_DENSITY, 1 - _LEAST_DENSITY]).tolist()
+    low, high = low - _FENCE * (high - low), high + _FENCE * (high - low)
+    values = grid.planes.reshape(-1)
+    if low <= values.min() and values.max() <= high:
+        return np.empty(0, np.intp)
+    is_wild = (values < low) | (values > high)
+    wild = np.flatnonzero(is_wild if grid.inside is None else is_wild & grid.inside.ravel())
+    patches, exists = grid.around(wild, axes)
+    return np.asarray(wild[(is_wild[patches] & exists).sum(axis=0) == 1])
+
+
+def _random_values(grid: Grid, patches: Array, axes: list[int]) -> Array:
+    """Pixels with too few neighbours like them, if the patches show impulses of any value."""
+    nothing = np.empty(0, np.intp)
+    if patches.shape[1] < _ENOUGH:
+        return nothing
+    own, low, high = patches[4], patches.min(), patches.max()
+    near, far = _NEAR * (high - low), _FAR * (high - low)
+    neighbours = np.sort(np.delete(patches, 4, axis=0), axis=0)
+    is_flat = neighbours[5] - neighbours[2] < near
+    is_lone = abs(neighbours - own).min(axis=0) > near
+    steps = ((own - neighbours[4]) * is_lone)[is_flat & (low < own) & (own < high)]
+    n_off, n_far = (np.count_nonzero(abs(steps) > limit) for limit in (near, far))
+    is_even = n_far > max(_FEW_DOTS * len(steps), (n_off - n_far) / _EVEN)
+    # Stars and dust go one way, and the dots of a drawing have few values.
+    if not is_even or min((steps > far).sum(), (steps < -far).sum()) < 3:
+        return nothing
+    if len(np.unique(steps[abs(steps) > far])) < min(n_far / 2, 30):
+        return nothing
+    # A line has two neighbours like it, but so has a dense impulse, by chance.
+    least = 2 if n_off < 0.1 * len(steps) else 3
+
+    def lonely(part: slice) -> Array:
+        positions = np.arange(part.start, part.stop)
+        around, exists = grid.around(positions, axes)
+        values = grid.at(around)[0]
+        n_alike = (exists & (abs(values - values[4]) < near)).sum(axis=0) - 1
+        return np.asarray(positions[exists[4] & (8 * n_alike < least * (exists.sum(axis=0) - 1))])
+
+    return np.concatenate(by_slabs(lonely, (grid.planes.size, 4)))
+
+
+def _repair(grid: Grid, densities: dict[float, float], lone: Array, axes: list[int]) -> int:
+    """Replace the impulses of a grid of one channel, in place, and count them."""
+    is_bad = np.zeros(grid.shape, bool)
+    is_bad.flat[lone] = True
+    for extreme, density in densities.items():
+        is_extreme = grid.planes[0] == extreme
+        if grid.inside is not None:
+            is_extreme &= grid.inside
+        crowd = is_extreme.view(np.uint8)
+        for axis in axes:
+            crowd = correlate1d(crowd, np.ones(5), axis, mode="mirror")
+        by_chance = np.count_nonzero(bdtrc(np.arange(24), 24, density) > _CHANCE)
+        is_bad |= is_extreme & (crowd <= by_chance + 1)
+    waiting = bad = np.flatnonzero(is_bad)
+    for _ in range(_FILL_ROUNDS):
+        if len(waiting):
+            waiting = _fill(grid, is_bad.reshape(-1), waiting, axes)
+    # Now that every neighbour has a say, edges are placed more truly.
+    if len(bad):
+        _fill(grid, is_bad.reshape(-1), bad, axes)
+    return len(bad) - len(waiting)
+
+
+def _fill(grid: Grid, is_bad: Array, waiting: Array, axes: list[int]) -> Array:
+    """Give each waiting pixel the median of its sound neighbours; return those that have none."""
+    wider = replace(grid, reach=2 * grid.reach)
+
+    def medians(part: slice) -> Array:
+        patches, exists = grid.around(waiting[part], axes)
+        # The four nearest neighbours count twice.
+        rows = [0, 1, 1, 2, 3, 3, 5, 5, 6, 7, 7, 8]
+        is_sound = (exists & ~is_bad[patches])[rows]
+        ordered = np.where(is_sound, grid.at(patches)[0, rows], np.inf).T.copy()
+        ordered.sort(axis=1)
+        n_sound = is_sound.sum(axis=0)
+        lower, upper = ordered[np.arange(len(ordered)), [(n_sound - 1) // 2, n_sound // 2]]
+        # On an edge the neighbours may be evenly split, and the next ring decides.
+        tied = np.flatnonzero(lower < upper)
+        ring, exists = wider.around(waiting[part][tied], axes)
+        sides = np.sign(grid.at(ring)[0] - (lower[tied] + upper[tied]) / 2)
+        is_lower = tied[(sides * (exists & ~is_bad[ring]))[rows].sum(axis=0) < 0]
+        upper[is_lower] = lower[is_lower]
+        return np.asarray(upper)
+
+    found = np.concatenate(by_slabs(medians, (len(waiting), 4)))
+    is_filled = np.isfinite(found)
+    grid.planes.reshape(-1)[waiting[is_filled]] = found[is_filled]
+    is_bad[waiting[is_filled]] = False
+    return np.asarray(waiting[~is_filled])
