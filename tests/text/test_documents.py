@@ -135,10 +135,10 @@ def test_any_count_up_to_the_documents_is_sound(n_clusters):
         ("one long string", 2, TypeError, "one string for each document"),
         (pd.DataFrame({"text": TEXTS}), 2, TypeError, "got a DataFrame"),
         ([*TEXTS, b"bytes"], 2, TypeError, r"texts\[8\] must be a string"),
-        ([], 2, ValueError, "Too few documents"),
-        (["", " "], 2, ValueError, "of 2, only 0"),
+        ([], 2, ValueError, "Too few documents for 2 topics: there are 0"),
+        (["", " "], 2, ValueError, "0 of the 2 can"),
         (["the same words"] * 9, 2, ValueError, "Too few documents"),
-        (TEXTS * 3, 9, ValueError, "of 24, only 8"),
+        (TEXTS * 3, 9, ValueError, "8 of the 24 can"),
         (TEXTS, 0, ValueError, "n_clusters must be at least 1"),
         (TEXTS, 501, ValueError, "at most 500"),
     ],
@@ -146,3 +146,11 @@ def test_any_count_up_to_the_documents_is_sound(n_clusters):
 def test_bad_input_is_named(texts, n_clusters, error, message):
     with pytest.raises(error, match=message):
         cluster_documents(texts, n_clusters)
+
+
+def test_a_chinese_compound_used_once_links_through_its_parts():
+    sport = ["足球比赛中球队获胜", "球队教练喜欢足球", "篮球比赛的教练"]
+    money = ["银行提高利率", "股票市场和银行贷款利率", "投资股票的基金"]
+    topics = cluster_documents(sport + money, 2)
+    assert len(set(topics.labels[:3])) == len(set(topics.labels[3:])) == 1
+    assert {"银行", "股票"} <= set(topics.top_terms[topics.labels[-1]])

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import count
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 _WORD = re.compile(f"([{_HAN}]+)|([^\\W_{_HAN}]+)")
+_COMPOUND = re.compile(f"[{_HAN}]{{4}}")
 _LINK = re.compile(r"(https?://|www\.)[!-~]+")
 # scikit-learn's list also holds words that name topics, and lacks the stumps of contractions.
 _ENGLISH_STOPS = (
@@ -50,6 +51,13 @@ def _chinese_words(run: str) -> list[str]:
     ]
 
 
+def _parts(compound: str) -> list[str]:
+    """The words within a Chinese compound. Used once, it links no documents, but they may."""
+    import rjieba
+
+    return [word for part in rjieba.cut_for_search(compound) for word in _chinese_words(part)]
+
+
 def _count(texts: Iterable[str], split: Callable[[str], Iterable[str]]) -> tuple[Any, list[str]]:
     """A matrix with a 1 for each piece of each text, repeats not yet summed, and its columns."""
     numbers: dict[str, int] = defaultdict(count().__next__)
@@ -78,7 +86,14 @@ def weigh_terms(texts: Iterable[str], stop_words: Iterable[str]) -> tuple[Any, l
     known = set(found)
     unwanted = {unicodedata.normalize("NFKC", word).lower().strip() for word in stop_words}
     unwanted |= {_singular(word, known) for word in unwanted if word}
-    term_counts, terms = _count(found, lambda word: {_singular(word, known)} - unwanted)
+    uses = np.bincount(piece_counts.indices, minlength=len(pieces)) @ word_counts
+    rare = set(compress(found, uses == 1)) - unwanted
+
+    def terms_of(word: str) -> list[str]:
+        forms = _parts(word) if word in rare and _COMPOUND.match(word) else [_singular(word, known)]
+        return [form for form in forms if form not in unwanted]
+
+    term_counts, terms = _count(found, terms_of)
     counts = piece_counts @ (word_counts @ term_counts)
     # A word that one document has, or nearly all, cannot group any.
     spread = np.bincount(counts.indices, minlength=len(terms))

@@ -142,10 +142,15 @@ def _check_variety(X: Any, n_documents: int, n_clusters: int) -> None:
     fingerprints = X @ np.sin(np.arange(1, X.shape[1] + 1) ** 2.0)
     distinct = len(np.unique(fingerprints.round(10)))
     if distinct < n_clusters:
+        cause = (
+            f"there are {n_documents:,}"
+            if n_documents < n_clusters
+            else f"{distinct} of the {n_documents:,} can be told apart, since a word counts only "
+            "if two documents or more have it, but not nearly all"
+        )
         raise ValueError(
-            f"Too few documents for {n_clusters} topics: of {n_documents:,}, only {distinct} "
-            "differ in words that some, but not nearly all, of the others use. Give more or "
-            "longer documents, or ask for fewer topics."
+            f"Too few documents for {n_clusters} topics: {cause}. Give more or longer documents, "
+            "or ask for fewer topics."
         )
 
 
