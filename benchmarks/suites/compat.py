@@ -39,6 +39,7 @@ def run():
         case = f"cmeans, 200,000 x 16, {c} clusters, m = {m}"
         yield from _compare(case, "cmeans", large.T, c, m, 0.005, maxiter, target=10)
     case = "200,000 x 16, 8 clusters"
+    yield from _compare(f"cmeans, {case}, cut short", "cmeans", large.T, 8, 2, 0.005, 6)
     yield from _compare(f"cmeans, {case}, cityblock", "cmeans", large.T, 8, 2, 0, 10, "cityblock")
     arguments = large.T, centers, 2, 0.005, 1000
     yield from _compare(f"cmeans_predict, {case}", "cmeans_predict", *arguments)
