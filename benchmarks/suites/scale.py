@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from benchmarks.harness import Figure, peak_megabytes, seconds
-from sfumato import FuzzyCMeans
+from sfumato import FuzzyCMeans, GustafsonKessel
 
 ON_DISK, ON_WORKERS, PIECE = 100_000_000, 20_000_000, 1_000_000
 CENTERS = np.random.default_rng(0).uniform(-3, 3, (8, 8))
@@ -47,7 +47,7 @@ def out_of_core():
     )
 
 
-def per_iteration(X, passes=16):
+def per_iteration(X, passes=16, estimator=FuzzyCMeans):
     """The median seconds of a pass, and the bytes that this machine sent meanwhile."""
     marks = []
 
@@ -55,7 +55,7 @@ def per_iteration(X, passes=16):
         marks.append((time.perf_counter(), psutil.net_io_counters().bytes_sent))
 
     settings = {"m": 2, "init": START, "max_iter": passes, "tol": 0, "accelerate": False}
-    FuzzyCMeans(8, store_memberships=False, callback=mark, **settings).fit(X)
+    estimator(8, store_memberships=False, callback=mark, **settings).fit(X)
     return np.median(np.diff(marks, axis=0), axis=0)
 
 
@@ -90,11 +90,16 @@ def on_dask():
         for dtype, n_chunks in cases
     }
     yield Figure(f"{ON_WORKERS:,} x 8 float32 in process: iteration", here[cases[1]] * 1e3, "ms")
+    general = chunked(ON_WORKERS // 4, 10, "float64")
+    general_here = per_iteration(general.compute(), 4, GustafsonKessel)[0]
     with workers(2):
         for dtype, n_chunks in cases:
             ratio = per_iteration(chunked(ON_WORKERS, n_chunks, dtype))[0] / here[dtype, n_chunks]
             case = f"{ON_WORKERS:,} x 8 {dtype} in {n_chunks} chunks on 2 workers"
             yield Figure(f"{case}: iteration over that in process", ratio, "x", at_most=1.5)
+        ratio = per_iteration(general, 6, GustafsonKessel)[0] / general_here
+        case = f"Gustafson-Kessel, {len(general):,} x 8 on 2 workers"
+        yield Figure(f"{case}: iteration over that in process", ratio, "x", at_most=1.5)
         yield from overhead("2 workers", 2)
     # These take turns in one process, so real workers would leave less overhead.
     with workers(100, processes=False):

@@ -1,6 +1,7 @@
 """A real cluster: two worker processes on loopback."""
 
 import os
+import platform
 import signal
 import socket
 import time
@@ -15,6 +16,7 @@ from numpy.testing import assert_allclose
 from scale_cases import START, WEIGHTS, X, assert_same_fit, build
 
 import sfumato
+from sfumato._sources.allocator import _mallopt, reusing_memory
 from sfumato._sources.cluster import run_on_cluster
 
 CHUNKS = ((0, 1, 900, 0, 800, 298, 1001), (2, 4))
@@ -98,6 +100,21 @@ def test_crowded_rows_are_spread_once_and_then_only_sums_travel(client, monkeypa
     monkeypatch.setattr(client, "run", recording_run)
     assert_same_fit(build("low m", callback=callback)[0].fit(data), build("low m")[0].fit(X))
     assert moved[0] == moved[-1]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_workers_reuse_memory_and_this_process_is_left_alone(client):
+    def page_faults():
+        import resource
+
+        with reusing_memory():
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(50):
+                np.ones(1 << 18)  # 512 pages
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    assert client.submit(page_faults).result() < 3 * 512
+    assert _mallopt() is None
 
 
 def test_an_error_on_a_worker_names_the_place(client):

@@ -12,6 +12,7 @@ import cloudpickle
 import dask.array as da
 import numpy as np
 
+from sfumato._sources.allocator import reusing_memory
 from sfumato._sources.array import ArraySource, empty_outputs
 from sfumato._sources.chunks import Chunks
 from sfumato._sources.source import Block, Output, Result
@@ -27,7 +28,8 @@ def with_known_chunks(array: Any) -> Any:
 
 
 def _reduce_chunk(source_of: Any, task: Any, merge: Any, start: int, *arrays: Array) -> Any:
-    return source_of(*arrays, start=start).reduce(task, merge)
+    with reusing_memory():
+        return source_of(*arrays, start=start).reduce(task, merge)
 
 
 def _fill_chunk(
@@ -39,7 +41,8 @@ def _fill_chunk(
     start = starts[block_id[0]]
     try:
         source = source_of(values, start=0 if math.isnan(start) else start)
-        return np.asarray(source.fill(task, outputs)[index])
+        with reusing_memory():
+            return np.asarray(source.fill(task, outputs)[index])
     except ValueError as error:
         if math.isnan(start):
             raise ValueError(f"In chunk {block_id[0]}: {error}") from None
