@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sfumato import EquivalenceClustering, FuzzyCMeans, plot, select_n_clusters
-from sfumato.plot.style import GREY, PALETTE
+from sfumato.plot.style import NOISE, PALETTE
 
 IRIS = load_iris().data
 U = np.array([[1, 0], [0.9, 0.1], [0.6, 0.4], [0.45, 0.55], [0.2, 0.8]])
@@ -43,7 +43,7 @@ def test_noise_is_in_no_bar_and_is_grey(ax):
     assert sum(heights(plot.cluster_sizes(model, ax=ax).collections[0])) == 150
     dots = plot.projection(model, rows, ax=Figure().add_subplot()).collections[0]
     farthest = np.abs(dots.get_offsets()[:, 0]).argmax()
-    assert_allclose(dots.get_facecolors()[farthest, :3], to_rgb(GREY))
+    assert_allclose(dots.get_facecolors()[farthest, :3], to_rgb(NOISE))
 
 
 def test_histogram_counts_each_row_once(ax, model):

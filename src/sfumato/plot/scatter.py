@@ -15,7 +15,7 @@ from sfumato.plot.rows import Rows, read_rows
 from sfumato.plot.style import as_written, colour_of, default_axes, open_frame, shortened
 
 _PALE = 0.87
-_MOST_NUMBERED = 60
+MOST_NUMBERED = 60
 
 
 def projection(
@@ -65,7 +65,7 @@ def draw_projection(ax: Axes, rows: Rows) -> Axes:
     rows = rows.take(np.argsort(rows.largest, kind="stable"))
     area = np.clip(420 / np.sqrt(len(rows.labels) + 1), 7, 50)
     ax.scatter(rows.values[:, 0], rows.values[:, 1], s=area, c=_shades(rows), linewidths=0)
-    for k, (x, y) in enumerate(rows.centers if len(rows.centers) <= _MOST_NUMBERED else ()):
+    for k, (x, y) in enumerate(rows.centers if len(rows.centers) <= MOST_NUMBERED else ()):
         if np.isfinite([x, y]).all():
             disc = {"boxstyle": "circle,pad=0.25", "fc": colour_of(k), "ec": "white", "lw": 1.3}
             ax.text(x, y, str(k), color="white", weight="bold", ha="center", va="center", bbox=disc)

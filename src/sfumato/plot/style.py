@@ -14,7 +14,7 @@ PALETTE = (
     *("#2563b0", "#d9650d", "#14876b", "#c2366e", "#7451b8", "#9a7d0a", "#0f8fb0", "#8c5237"),
     *("#5c8f1e", "#c9302c", "#27356e", "#b052b8", "#14563f", "#d4636a", "#5f7896", "#6e1f45"),
 )
-INK, GREY = "#1f2933", "#9aa5b1"
+INK, GREY, NOISE = "#1f2933", "#9aa5b1", "#555555"
 
 _CJK_FAMILIES = (
     "Noto Sans CJK SC",
@@ -45,7 +45,7 @@ def default_axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axe
 
 def colour_of(cluster: int) -> str:
     """A cluster's colour in every figure and page. Rows in no cluster are grey."""
-    return PALETTE[cluster % len(PALETTE)] if cluster >= 0 else GREY
+    return PALETTE[cluster % len(PALETTE)] if cluster >= 0 else NOISE
 
 
 def shortened(name: object, length: int) -> str:

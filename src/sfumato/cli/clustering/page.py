@@ -10,6 +10,7 @@ from sfumato.cli.clustering.job import Clustering
 from sfumato.cli.console import table_lines
 from sfumato.io.folder import OutputFolder
 from sfumato.plot.rows import Rows
+from sfumato.plot.scatter import MOST_NUMBERED
 from sfumato.report import panels
 from sfumato.report.digest import Digest
 from sfumato.report.figures import page_style
@@ -63,6 +64,7 @@ def write(result: Clustering, summary: Mapping[str, Any], folder: OutputFolder) 
         estimator=type(result.model).__name__,
         structure=result.structure,
         selection=result.selection,
+        most_numbered=MOST_NUMBERED,
         higher_is_better=HIGHER_IS_BETTER,
         membership_key=panels.membership_key(),
     )
