@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from sfumato import FuzzyCMeans
+from sfumato import FuzzyCMeans, load
 from sfumato.cli.clustering import job
-from sfumato.io import _grid, _spool
+from sfumato.cluster.catalog import METHODS
+from sfumato.io import _delimited, _grid, _spool
 
 PROGRAM = [sys.executable, "-m", "sfumato"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -210,6 +211,40 @@ def test_bad_input_exits_with_2_and_leaves_nothing(cli, iris, arguments, message
     assert outcome.status == 2
     assert message in outcome.stderr
     assert [file.name for file in Path().iterdir()] == ["iris.csv"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-c", "9990..10010"], "at most 10000"),
+        (["--metric", "taxi"], "'taxi'"),
+        (["--min-std", -1], "--min-std"),
+    ],
+)
+def test_bad_options_are_refused_before_the_table_is_read(cli, arguments, message):
+    assert message in cli("cluster", "absent.csv", *arguments).stderr
+
+
+def test_carried_cells_far_down_come_out_as_they_went_in(cli, cluster, monkeypatch):
+    monkeypatch.setattr(_delimited, "FIRST_BLOCK_BYTES", 2000)
+    monkeypatch.setattr(_delimited, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(job, "_MEMBERSHIPS_AT_A_TIME", 100)
+    prices = [f"{k % 3}.50" for k in range(900)]
+    pl.DataFrame({"price": prices, "x": np.arange(900) / 8}).write_csv("a.csv")
+    summary = cluster("a.csv", "-c", 2, "--columns", "x", "--truth", "price")
+    assert list(summary["truth"]["counts"]) == prices[:3]
+    assert result("memberships", infer_schema=False)["price"].to_list() == prices
+    assert cli("predict", "out", "a.csv", "-o", "new").status == 0
+    assert Path("new/memberships.csv").read_text() == Path("out/memberships.csv").read_text()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_rows_are_those_of_the_saved_model(cluster, iris, method):
+    cluster(iris, "--method", method, *([] if method == "art" else ["-c", 3]))
+    model, rows, frame = load("out/model.json"), result("memberships"), pl.read_csv(iris)
+    assert_allclose(rows.select(r"^membership_\d+$"), model.transform(frame))
+    assert_array_equal(rows["cluster"], model.predict(frame))
+    assert_allclose(rows["distance"], job.nearest_distances(model.estimator, model.scaled(frame)))
 
 
 def test_a_missing_file(cli):

@@ -59,6 +59,12 @@ def test_files_of_every_format_version_still_open(path):
     assert_allclose(model.transform(rows), expected, atol=1e-8)
 
 
+def test_a_table_in_place_of_a_model_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((3, 2)))
+    with pytest.raises(ValueError, match="not a sfumato model; "):
+        sfumato.load(tmp_path / "a.npy")
+
+
 def test_every_method_has_a_stored_file():
     assert set(METHODS) <= {path.stem for path in STORED.glob("v1/*.json")}
 

@@ -91,6 +91,8 @@ SAVES = {
     "thousands spaces": text(delimiter=";", number=lambda v: german(v).replace(".", "\xa0")),
     "swiss thousands": text(delimiter=";", number=lambda v: f"{v:,}".replace(",", "’")),
     "currency": text(number=lambda v: f"{'-' * (v < 0)}${abs(v):,}"),
+    "currency codes": text(delimiter=";", number=lambda v: f"{german(v)} EUR"),
+    "signatures": text([*ROWS, ["填表人：某"], ["审核：某"]]),
     "units": text(number=lambda v: f"{v} kg"),
     "yuan": text(number=lambda v: f"{v}万元").encode("gbk"),
     "accountants' brackets": text(number=lambda v: f"({-v})" if v < 0 else str(v)),
@@ -197,10 +199,10 @@ def test_a_few_words_show_the_encoding(read, encoding, word, repeats):
 
 
 def test_a_table_past_the_limit_of_columns_is_refused(read, tmp_path):
-    with pytest.raises(ValueError, match="100,001 columns.*transposed"):
+    with pytest.raises(ValueError, match=r"100,001 columns.*transposed"):
         read("1," * 100_000 + "1\n")
     np.save(tmp_path / "a.npy", np.zeros((2, 100_001)))
-    with pytest.raises(ValueError, match="100,001 columns.*transposed"):
+    with pytest.raises(ValueError, match=r"100,001 columns.*transposed"):
         read_table(tmp_path / "a.npy")
 
 
@@ -315,6 +317,19 @@ def test_text_with_quotes_and_line_breaks(read):
     assert table.text("item") == ['5" pipe', 'two\nlines, "q"', "plain"]
 
 
+@pytest.mark.parametrize("name", ["sp|P12345|ALBU", "Action|Comedy", "red;green"])
+@pytest.mark.parametrize("width", [1, 3])
+def test_another_delimiter_inside_every_name(read, name, width):
+    table = read(text([[name, *row[:width]] for row in BELOW], ["name", *"abc"[:width]]))
+    assert_array_equal(measurements(table), np.array(BELOW)[:, :width])
+
+
+@pytest.mark.parametrize("cells", [" -   € ; -   € ; 12,50 € ", " ￥-   ; ￥-   ; ￥12.50 "])
+def test_the_accounting_format_shows_zero_as_a_dash(read, cells):
+    table = read("x;y\n" + "".join(f"{cell};7\n" for cell in cells.split(";")))
+    assert table.numbers(["x"]).tolist() == [[0], [0], [12.5]]
+
+
 def test_percentages_are_fractions_as_in_a_workbook(read):
     assert measurements(read("share\n12.5%\n80%\n0\n")).tolist() == [[0.125], [0.8], [0]]
 
@@ -352,6 +367,8 @@ def test_percentages_are_fractions_as_in_a_workbook(read):
         (SAVES["workbook"][:900], {}, "damaged"),
         (b"PAR1\x15 and no more", {}, "table.csv"),
         (b"\x93NUMPY\x01\x00", {}, "cut short"),
+        (b"\x93NUMPY\x01\x00\x0c\x00{'shape': (\n", {}, "damaged"),
+        (b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + b"\7" * 16, {}, "damaged"),
         (b"MATLAB 5.0 MAT-file", {}, "damaged"),
     ],
     ids=lambda value: repr(value)[:30],

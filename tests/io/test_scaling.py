@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ def test_methods_match_their_formulas(X, method):
     assert_allclose(scaling.apply(X), ORACLES[method](logged), atol=1e-10)
     if method != "rows":
         assert_allclose(scaling.invert(scaling.apply(X)), X, rtol=1e-9)
-    restored = Scaling.from_dict(json.loads(json.dumps(scaling.to_dict())))
+    restored = Scaling(**json.loads(json.dumps(asdict(scaling))))
     assert_array_equal(restored.apply(X), scaling.apply(X))
 
 

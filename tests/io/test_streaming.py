@@ -1,6 +1,7 @@
 """Files of many batches, which spill to disk, read as small ones do."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -106,6 +107,15 @@ def test_features_agree_with_numpy(tmp_path, suffix):
     assert isinstance(features.X, np.memmap)
     assert_array_equal(features.set_aside.positions, np.arange(5, N, 97))
     assert_allclose(features.X, (kept - np.nanmean(kept, 0)) / np.nanstd(kept, 0), atol=1e-8)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_full_temporary_disk_is_named(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda: Path("/dev/full").open("r+b", 0))  # noqa: SIM115
+    getattr(pl.DataFrame({"x": np.arange(N) / 4}), f"write_{suffix}")(path := tmp_path / "a")
+    with pytest.raises(OSError, match="set TMPDIR"):
+        read_table(path).numbers(["x"])
 
 
 def test_memory_does_not_hold_the_table(tmp_path, monkeypatch):

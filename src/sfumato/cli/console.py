@@ -63,9 +63,11 @@ def table_summary(table: "Table", roles: "Roles") -> dict[str, Any]:
 
 def table_lines(summary: Mapping[str, Any]) -> list[str]:
     """The entries of `table_summary`, in words."""
+    from sfumato.io.features import counted
+
     how = ", ".join(_setting(*entry) for entry in summary["read_as"].items())
     lines = [
-        f"Read {summary['n_rows']:,} rows from {summary['input']} ({how}).",
+        f"Read {counted(summary['n_rows'], 'row')} from {summary['input']} ({how}).",
         f"Columns used: {_some(summary['columns'])}",
     ]
     if carried := [f"{name} ({reason})" for name, reason in summary["carried"].items()]:

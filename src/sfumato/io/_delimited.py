@@ -15,12 +15,14 @@ import numpy as np
 import polars as pl
 
 from sfumato.io._grid import HEAD_ROWS, Block, Grid, Row, Source, Types, extent, too_wide
+from sfumato.io._numbers import rough_number
 from sfumato.io.decoding import Decoder
 from sfumato.io.options import ReadOptions
 
 FIRST_BLOCK_BYTES = 1 << 20
 BLOCK_BYTES = 8 << 20
 MAX_ROW_BYTES = 64 << 20
+_MOST_SNIFFED_BYTES = 2 << 20
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _UNCLEAR_MARKS = {",": {".": ".", ",": "."}, ";": {",": ","}}
@@ -59,15 +61,10 @@ def delimited_grid(stream: BinaryIO, options: ReadOptions) -> Grid:
 
 
 def _utf8_blocks(stream: BinaryIO, encoding: str | None, format: dict[str, str]) -> Iterator[bytes]:
-    decoder, size = Decoder(encoding), FIRST_BLOCK_BYTES
-    while block := stream.read(size):
-        if b"\0" not in block[:4096]:
-            # Whole lines hold whole characters, and need no cutting later.
-            block += stream.readline(FIRST_BLOCK_BYTES)
-        text = decoder.to_utf8(block)
-        format["encoding"], size = decoder.encoding, BLOCK_BYTES
-        yield text
-    yield decoder.to_utf8(b"")
+    decoder = Decoder(encoding)
+    for block in decoder.blocks(stream, FIRST_BLOCK_BYTES, BLOCK_BYTES):
+        format["encoding"] = decoder.encoding
+        yield block
 
 
 def _whole_rows(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -124,12 +121,13 @@ def _plain_commas(chunk: bytes) -> bytes:
 
 def _sniff_delimiter(chunk: bytes) -> str:
     """The delimiter that gives the most rows one width, and leaves the fewest cells in a muddle."""
-    sample = chunk[: chunk.find(b"\n", 1 << 16) + 1 or None]
+    lines = chunk[: chunk.find(b"\n", 1 << 16) + 1 or None]
+    sample = lines[:_MOST_SNIFFED_BYTES].decode(errors="ignore").encode()
 
     if re.fullmatch(rb"[^\d,;\t\n][^,;\t\n]*\n(?:-?\d+(?:,\d+)?(?:\r?\n|$))+", sample):
         return ";"  # One name above one column, whose commas are decimal.
 
-    def merit(delimiter: str) -> tuple[bool, int, bool]:
+    def merit(delimiter: str) -> tuple[bool, ...]:
         rows: list[list[str]] = []
         with suppress(ValueError):
             rows.extend(islice(filter(extent, _rows(sample, delimiter, 0)), 200))
@@ -141,18 +139,25 @@ def _sniff_delimiter(chunk: bytes) -> str:
             # Most text has spaces. They are a delimiter only if they set numbers apart.
             apart = sum(bool(re.fullmatch(r"[-+]?\d*[.,]?\d+([eED][-+]?\d+)?", c)) for c in cells)
             if apart < len(cells) / 4:
-                return False, 0, False
-        muddled = sum(bool(re.search(r"[;\t]|\d +[-+]?\d", cell.strip())) for cell in cells)
+                return (False,)
         return (
             2 * widths.total() > len(rows),
-            4 * agreeing // max(len(rows), 1) >= 3,
-            (muddled <= len(cells) / 4),
+            4 * agreeing >= 3 * len(rows),
+            4 * sum(map(_is_muddled, cells)) <= len(cells),
+            widths.total() == len(rows),  # A sign that is only part of the cells spares the header.
         )
 
     # Among equals the rarer character wins: a file with decimal commas has commas in every row.
     merits = {delimiter: merit(delimiter) for delimiter in "\t;|, "}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best][0] else ","
+
+
+def _is_muddled(cell: str) -> bool:
+    """Whether the cell looks like several that another delimiter would set apart."""
+    if re.search(r"[;\t]|\d +[-+]?\d", cell.strip()):
+        return True
+    return bool(re.search(r",-?\d", cell)) and rough_number(cell) is None
 
 
 def _lines(chunk: bytes, delimiter: str) -> Iterator[str]:
@@ -228,12 +233,12 @@ def _parse(
 
 
 def _has_padded_number(chunk: bytes, delimiter: str) -> bool:
-    """Whether a cell starts like 007 or +86, which would not survive being an integer."""
+    """Whether a cell starts like 007, which marks an identifier and is lost in an integer."""
     text = np.frombuffer(b"\n" + chunk + b"\n", np.uint8)
     before, cell, after = text[:-2], text[1:-1], text[2:]
     starts = (before == ord(delimiter)) | (before <= ord('"'))
     padded = (cell == ord("0")) & (after >= ord("0")) & (after <= ord("9"))
-    return bool((starts & (padded | (cell == ord("+")))).any())
+    return bool((starts & padded).any())
 
 
 def _single_spaced(chunk: bytes) -> bool:

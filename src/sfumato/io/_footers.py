@@ -26,7 +26,7 @@ _LABEL = (
 )
 _FOOTNOTE = re.compile(
     r"(?i)[#*]\s|```|(?:sources?|notes?|quellen?|hinweis|anmerkung|stand"
-    r"|注|备注|说明|(?:数据|资料)?来源|制表人?)\s*:"
+    r"|注|备注|说明|(?:数据|资料)?来源|[制填][表报](?:人|日期)?|审核人?|单位)\s*:"
 )
 _TAIL_ROWS = 8
 
@@ -42,6 +42,7 @@ class Footers:
         # In a table of nothing but text, "Note: ..." or "Total" is a row like any other.
         self._has_measurements = False
 
+    @np.errstate(over="ignore", invalid="ignore")  # A sum that overflows proves nothing.
     def find(self, batch: Batch, last: bool) -> dict[int, str]:
         """The positions of those rows in a batch, each with its label."""
         height = len(batch.rows)

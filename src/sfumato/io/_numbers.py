@@ -19,10 +19,10 @@ MISSING = frozenset(
 )
 
 _MISSING_PATTERN = f"(?i)^(?:{'|'.join(map(pl.escape_regex, sorted(MISSING)))})$"
-_CURRENCY = "[$€£¥]"
+_CURRENCY = "(?:[$€£¥]|EUR|USD|GBP|CHF|CNY|RMB)"
 _UNIT = (
-    "[%$€£¥]|[kmμ]?g|[kcmμn]?m|[mμ]?[lL]|[mμ]g/[lL]|m?s|min|h|°[CF]?|k?Wh?|[kKMG]B|k?Hz|lbs?"
-    "|[万亿]?元|岁|次|天|[千]?克|公斤|[厘毫千]?米"
+    f"%|{_CURRENCY}|[kmμ]?g|[kcmμn]?m|[mμ]?[lL]|[mμ]g/[lL]|m?s|min|h|°[CF]?|k?Wh?|[kKMG]B|k?Hz"
+    "|lbs?|[万亿]?元|岁|次|天|[千]?克|公斤|[厘毫千]?米"
 )
 # A sign, a currency, the digits, a unit and an accountant's minus.
 _SPELLED = (
@@ -30,6 +30,8 @@ _SPELLED = (
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?)"
     rf" ?(?P<after>{_UNIT}|)(?P<close>[-)]?)$"
 )
+# How the Accounting format of a spreadsheet shows zero.
+_NO_MONEY = rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _WHOLE_PART = {
     ".": r"[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:[,' ][0-9]{3})+",
@@ -148,8 +150,8 @@ class NumberParser:
         if "digits" not in parts or parts["digits"].count() == 0:
             return
         if name not in self.units:
-            units = parts.filter(pl.col("digits").is_not_null())["unit"]
-            self.units[name] = unit = units.mode().sort()[0]
+            units = parts.filter(pl.col("digits") != "0")["unit"]  # Zero needs no unit.
+            self.units[name] = unit = min(units.mode(), default="")
             if unit == "%":
                 self.notes.append(f"Read the percentages of {name!r} as fractions.")
         if not self.decimal and name not in self.marks:
@@ -213,6 +215,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     if not is_ascii(text):
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'")
     text = text.str.strip_chars().str.replace(r"([0-9])D([-+][0-9]{2})$", "${1}e${2}")  # Fortran
+    text = text.str.replace(_NO_MONEY, "0")
     cell = pl.col("cell")
     parts = pl.DataFrame({"cell": text}).with_columns(
         special=pl.when(cell.str.contains(_MISSING_PATTERN) | cell.is_null())

@@ -1,10 +1,12 @@
 """Storage that moves from memory to unnamed temporary files as it grows."""
 
+import errno
 import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Generic, TypeVar
 
 import numpy as np
@@ -35,7 +37,9 @@ class Spool(Generic[Item]):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         self._offsets.append(self._file.seek(0, os.SEEK_END))
-        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        with _temporary_space():
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
 
     def __iter__(self) -> Iterator[Item]:
         yield from self._held
@@ -45,19 +49,31 @@ class Spool(Generic[Item]):
             yield pickle.load(self._file)
 
 
-def allocate(shape: tuple[int, int], dtype: DTypeLike) -> Array:
-    """An uninitialised array, which is memory-mapped if it is larger than `MEMORY_BYTES`."""
+def stack_rows(blocks: Iterable[Array], shape: tuple[int, int], dtype: DTypeLike) -> Array:
+    """The blocks of rows as one array, which is memory-mapped if it is over `MEMORY_BYTES`."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     if size <= MEMORY_BYTES:
-        return np.empty(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        if hasattr(os, "posix_fallocate"):
-            # Writing to a mapped hole on a full disk kills the process; this raises instead.
-            try:
-                os.posix_fallocate(file.fileno(), 0, size)
-            except OSError as error:
-                raise OSError(
-                    f"no room for {size / 1e6:,.0f} MB in {tempfile.gettempdir()} "
-                    f"({error.strerror}); set TMPDIR to a folder on a larger disk"
-                ) from None
-        return np.memmap(file, dtype, "w+", shape=shape)
+        array, start = np.empty(shape, dtype), 0
+        for block in blocks:
+            array[start : start + len(block)] = block
+            start += len(block)
+        return array
+    with _temporary_space(), tempfile.TemporaryFile() as file:
+        # Filling the map itself is slower, and on a full disk it kills the process.
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype).data)
+        file.flush()
+        return np.memmap(file, dtype, "r+", shape=shape)
+
+
+@contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(
+            f"no room for the table in {tempfile.gettempdir()} ({error.strerror}); "
+            "set TMPDIR to a folder on a larger disk"
+        ) from None

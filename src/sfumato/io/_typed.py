@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import polars as pl
@@ -26,8 +27,10 @@ def parquet_grid(source: Path | BytesIO) -> Grid:
 def npy_grid(source: Path | BytesIO) -> Grid:
     try:
         array = np.load(source, mmap_mode="r" if isinstance(source, Path) else None)
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"the file is cut short or holds Python objects ({error})") from None
+    except (ValueError, TypeError, EOFError, SyntaxError, TokenError) as error:
+        raise ValueError(
+            f"the file is damaged, cut short or holds Python objects ({error})"
+        ) from None
     return _array_grid(array, {"format": "npy"})
 
 
@@ -39,7 +42,7 @@ def mat_grid(source: Path | BytesIO, variable: str | None) -> Grid:
         contents = loadmat(source)
     except NotImplementedError:
         raise ValueError("MATLAB's format 7.3 is not read; use save(..., '-v7')") from None
-    except (MatReadError, OSError, IndexError) as error:
+    except (MatReadError, OSError, LookupError, TypeError, UnboundLocalError) as error:
         raise ValueError(f"the MATLAB file is damaged or cut short ({error})") from None
     arrays = {
         name: value
@@ -69,16 +72,21 @@ def _array_grid(array: Array, format: dict[str, str]) -> Grid:
     def body(start: int, width: int, types: Types) -> Iterator[Block]:
         for first in range(0, len(array), batch_rows(width)):
             block = np.asarray(array[first : first + batch_rows(width)])
-            columns = [block[name] for name in fields] if fields else block.T
-            yield Block(pl.DataFrame({str(n): _native(c) for n, c in enumerate(columns)}))
+            if fields:
+                frame = pl.DataFrame(
+                    {str(n): _native(block[name]) for n, name in enumerate(fields)}
+                )
+            else:
+                frame = pl.from_numpy(_native(block), orient="row")
+            yield Block(frame)
 
     return Grid([], body, format, list(fields or [""] * array.shape[1]))
 
 
-def _native(column: Array) -> Array:
-    """`column` in a type and a byte order that Polars holds."""
-    if column.dtype.kind in "SU":
-        return column.astype(str)
-    if column.dtype.kind == "f":
-        return np.ascontiguousarray(column, np.float32 if column.itemsize <= 4 else np.float64)
-    return np.ascontiguousarray(column, np.uint8 if column.dtype == bool else column.dtype.name)
+def _native(values: Array) -> Array:
+    """`values` in a type and a byte order that Polars holds."""
+    if values.dtype.kind in "SU":
+        return values.astype(str)
+    if values.dtype.kind == "f":
+        return np.ascontiguousarray(values, np.float32 if values.itemsize <= 4 else np.float64)
+    return np.ascontiguousarray(values, np.uint8 if values.dtype == bool else values.dtype.name)

@@ -2,6 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Iterator
+from io import BytesIO
+from typing import BinaryIO
 
 _ENCODINGS = ["utf-8", "utf-16", "gb18030", "cp1252"]
 # Cutting at digits and punctuation splits no character, except GB18030's of four bytes.
@@ -10,7 +13,7 @@ _ASCII = bytes(range(128))
 
 
 class Decoder:
-    """Turns the consecutive blocks of one file into UTF-8. An empty block ends the file."""
+    """Turns one file into UTF-8."""
 
     def __init__(self, encoding: str | None) -> None:
         self._encoding = encoding
@@ -21,7 +24,18 @@ class Decoder:
         """The one given, or the one that the blocks so far have shown."""
         return self._encoding or "ascii"
 
-    def to_utf8(self, block: bytes) -> bytes:
+    def blocks(self, stream: BinaryIO, first_size: int, later_size: int) -> Iterator[bytes]:
+        """The whole of `stream`, read about that many bytes at a time."""
+        size = first_size
+        while block := stream.read(size):
+            if b"\0" not in block[:4096]:
+                # Whole lines hold whole characters, and need no cutting later.
+                block += stream.readline(first_size)
+            yield self._convert(block)
+            size = later_size
+        yield self._convert(b"")
+
+    def _convert(self, block: bytes) -> bytes:
         # ASCII says nothing about the encoding, so the choice waits for other text.
         if self._encoding is None and block.isascii():
             return block
@@ -42,7 +56,7 @@ class Decoder:
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """A whole file's text, without a byte-order mark, and the encoding that it was read in."""
     decoder = Decoder(encoding)
-    text = (decoder.to_utf8(data) + decoder.to_utf8(b"")).decode("utf-8-sig")
+    text = b"".join(decoder.blocks(BytesIO(data), 1 << 20, 1 << 20)).decode("utf-8-sig")
     return text, decoder.encoding
 
 

@@ -76,13 +76,11 @@ def prepare_features(
     or if their sample deviation (after `log`) is at most `min_std`. With ``scale="rows"`` these
     default to Mfuzz's 0.25 and 0. A `Scaling`, from a saved model, is applied as it is.
     """
-    if max_missing is not None and not 0 <= max_missing <= 1:
-        raise ValueError(f"--max-missing is a share from 0 to 1; got {max_missing:g}")
-    if min_std is not None and not min_std >= 0:
-        raise ValueError(f"--min-std must be at least 0; got {min_std:g}")
     if scale == "rows":
         min_std = min_std or 0.0
         max_missing = MFUZZ_MAX_MISSING if max_missing is None else max_missing
+    if min_std is not None and len(columns) < 2:
+        raise ValueError("--scale rows and --min-std need at least 2 columns; got 1")
     if categories and min_std is not None:
         raise ValueError("--scale rows and --min-std do not support categorical columns")
     X = table.numbers(columns, categories=categories)
@@ -90,8 +88,6 @@ def prepare_features(
     empty = [column.name for column in numeric if not column.n_numbers]
     if empty and not isinstance(scale, Scaling):
         raise ValueError(f"{table.source} has no values in {listing(empty)}")
-    if min_std is not None and len(columns) < 2:
-        raise ValueError("--scale rows and --min-std need at least 2 columns; got 1")
 
     aside = SetAside(np.empty(0, int), np.empty(0, int), np.empty(0, bool))
     if min_std is not None or any(table.columns[c].n_numbers < table.n_rows for c in columns):

@@ -1,11 +1,13 @@
 """Saved models: JSON without pickle. docs/models.md describes the format."""
 
+import codecs
 import hashlib
 import json
 import math
 import os
 import tempfile
 from collections.abc import Mapping
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -53,8 +55,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     file = Path(path)
     if file.stat().st_size > MAX_BYTES:
         raise ValueError(f"{file} is not a sfumato model: it has more than {MAX_BYTES:,} bytes.")
+    with file.open("rb") as stream:
+        # A large table given in the model's place is not worth reading.
+        is_object = stream.peek().removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"{", b"")
+        data = stream.read() if is_object else b"null"
     try:
-        content = json.loads(file.read_bytes())
+        content = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{file} is not a sfumato model, or is cut short: {error}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
@@ -89,7 +95,7 @@ def _describe(model: Any) -> dict[str, Any]:
     table = None
     if isinstance(model, TableModel):
         table = {
-            "scaling": model.scaling.to_dict(),
+            "scaling": asdict(model.scaling),
             "categories": model.categories,
             "min_std": model.min_std,
             "max_missing": model.max_missing,
@@ -130,7 +136,7 @@ def _build(content: Mapping[str, Any]) -> Any:
         model.device = "cpu"
     if (table := content["table"]) is None:
         return model
-    return TableModel(model, **table | {"scaling": Scaling.from_dict(table["scaling"])})
+    return TableModel(model, **table | {"scaling": Scaling(**table["scaling"])})
 
 
 def _encode(value: Any, name: str) -> Any:

@@ -75,16 +75,15 @@ def assign_roles(
     of numbers with a stray word stays a feature, so that `Table.numbers` names the cell.
     """
     choice = choice or ColumnChoice()
-    chosen = table.resolve(choice.columns, "--columns")
+    chosen = dict.fromkeys(table.resolve(choice.columns, "--columns"))
     ids = table.resolve(choice.id, "--id")
     given = dict.fromkeys(table.resolve(choice.exclude, "--exclude"), "excluded")
     given |= dict.fromkeys(ids, "identifier") | dict(reserved or {})
     carried = {}
     for name, column in table.columns.items():
-        if chosen:
-            reason = None if name in chosen else _reason(column, table) or "not in --columns"
-        else:
-            reason = _reason(column, table)
+        reason = None if name in chosen else _reason(column, table)
+        if chosen and name not in chosen:
+            reason = reason or "not in --columns"
         if reason := given.get(name, reason):
             carried[name] = reason
     features = [name for name in chosen or table.names if name not in carried]

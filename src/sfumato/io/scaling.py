@@ -1,8 +1,8 @@
 """Scaling of a table's measurements, as plain data that a saved model can carry."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, get_args
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
@@ -94,14 +94,6 @@ class Scaling:
                 column = self.columns.index(name)
                 X[:, column] = np.exp(X[:, column]) - shift
         return X
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON. `from_dict` restores it exactly."""
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Scaling":
-        return cls(**data)
 
     def logged_columns(self, X: Array) -> Array:
         """A float64 copy of ``X.T`` with the logarithms taken. NumPy is fast along long rows."""

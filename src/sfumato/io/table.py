@@ -14,7 +14,7 @@ import polars as pl
 from sfumato._types import Array
 from sfumato.io._grid import Source
 from sfumato.io._numbers import is_ascii, tidy
-from sfumato.io._spool import allocate
+from sfumato.io._spool import stack_rows
 
 _SAMPLE_SIZE = 5000
 
@@ -272,21 +272,18 @@ class Table:
             if not allow_missing and column.n_numbers < self.n_rows:
                 self._refuse(column.name, np.isnan, "the value is missing, and is needed here")
         single = not categories and all(column.single_precision for column in columns)
-        X = allocate((self.n_rows, len(names)), np.float32 if single else np.float64)
-        start = 0
-        for batch in self.batches():
-            stop = start + len(batch.rows)
-            frame = pl.DataFrame(
-                {
-                    name: category_codes(batch.words(name), categories[name])
-                    if name in categories
-                    else batch.numbers(name)
-                    for name in names
-                }
-            )
-            X[start:stop] = frame.to_numpy(order="c")
-            start = stop
-        return X
+
+        def block(batch: Batch) -> Array:
+            numbers = {
+                name: category_codes(batch.words(name), categories[name])
+                if name in categories
+                else batch.numbers(name)
+                for name in names
+            }
+            return pl.DataFrame(numbers).to_numpy(order="c")
+
+        shape = self.n_rows, len(names)
+        return stack_rows(map(block, self.batches()), shape, np.float32 if single else np.float64)
 
     def _refuse(self, name: str, is_bad: Callable[[Array], Array], cause: str) -> None:
         for batch in self.batches():

@@ -12,13 +12,13 @@ _OPTIONS = {"m": "-m", "n_clusters": "-c", "noise_distance": "--noise"}
 
 
 def build_estimator(settings: Settings) -> Any:
-    """An option that the method does not have is refused, before any data is read."""
+    """An option that the method lacks, or a bad value, is refused before any data is read."""
     from sfumato._kernels.choice import check_device
 
     estimator = METHODS[settings.method].load()()
     known, counts = estimator.get_params(), settings.counts
     given = {
-        "n_clusters": counts and counts[0],
+        "n_clusters": counts and counts[-1],
         "m": None if settings.m == "auto" else settings.m,
         "metric": None if settings.metric == "euclidean" else settings.metric,
         "noise_distance": settings.noise,
@@ -32,7 +32,9 @@ def build_estimator(settings: Settings) -> Any:
         raise ValueError("--metric precomputed is for the Python estimators")
     check_device(settings.device)
     always = {"random_state": settings.seed, "store_memberships": False, "device": settings.device}
-    return estimator.set_params(**given, **{k: v for k, v in always.items() if k in known})
+    estimator.set_params(**given, **{k: v for k, v in always.items() if k in known})
+    estimator._check_parameters()
+    return estimator
 
 
 def fit_estimator(

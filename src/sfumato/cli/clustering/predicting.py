@@ -43,7 +43,8 @@ def apply_model(
         max_missing=model.max_missing,
         categories={renamed[name]: values for name, values in model.categories.items()},
     )
-    carried = {name: "not in the model" for name in table.names if name not in names}
+    used = set(names)
+    carried = {name: "not in the model" for name in table.names if name not in used}
     ids = table.resolve(choice.id, "--id")
     roles = Roles(names, carried, ids[0] if ids else None)
     result = Clustering(Data(table, roles, features, None), Settings(), model.estimator)

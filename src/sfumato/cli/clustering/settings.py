@@ -34,6 +34,10 @@ class Settings:
     def __post_init__(self) -> None:
         if self.core is not None and not 0 <= self.core < 1:
             raise ValueError(f"--core must be at least 0 and below 1; got {self.core:g}")
+        if self.max_missing is not None and not 0 <= self.max_missing <= 1:
+            raise ValueError(f"--max-missing is a share from 0 to 1; got {self.max_missing:g}")
+        if self.min_std is not None and not self.min_std >= 0:
+            raise ValueError(f"--min-std must be at least 0; got {self.min_std:g}")
 
 
 def parse_counts(text: str | None) -> range | None:
