@@ -1,6 +1,8 @@
 """Checks of degrees, levels and array sizes, with errors that name the offending entry."""
 
+import inspect
 import math
+import warnings
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -81,6 +83,14 @@ def check_degrees(values: ArrayLike, name: str, labels: Sequence[Sequence[Any]] 
             f"{entry_name(name, index, labels)} must be a degree in [0, 1], got {degrees[index]}"
         )
     return np.asarray(np.clip(degrees, 0, 1))
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the first line outside this package, however deep the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("sfumato."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def check_memory(

@@ -126,3 +126,19 @@ def test_restarts_keep_the_best():
 def test_mfuzz_estimate_on_the_shape_of_the_yeast_data():
     X, _ = make_blobs(3000, 17, random_state=0)
     assert FuzzyCMeans(m="mfuzz").fit(X).m_ == pytest.approx(1.149, abs=1e-3)
+
+
+def test_finds_the_small_clusters_among_large_ones():
+    truth = np.random.default_rng(8).normal(size=(20, 10)) * 3
+    X, y = make_blobs(list(3000 // np.arange(1, 21)), centers=truth, random_state=0)
+    for seed in range(8):
+        assert adjusted_rand_score(y, FuzzyCMeans(20, random_state=seed).fit_predict(X)) > 0.98
+
+
+def test_the_warning_blames_m_when_close_pairs_merge_far_from_each_other():
+    truth = np.random.default_rng(0).normal(size=(2, 130)).repeat(2, axis=0) * 1e3
+    truth[::2, 0] += 10
+    X, _ = make_blobs(800, centers=truth, random_state=0)
+    with pytest.warns(MergedCentersWarning, match="keeps them apart") as caught:
+        FuzzyCMeans(4, m=1.5, random_state=0).fit(X)
+    assert caught[0].filename == __file__

@@ -205,3 +205,15 @@ def test_memberships_need_not_be_stored():
         _ = model.memberships_
     assert model.objective_ == pytest.approx(60.505711)
     assert_array_equal(model.fit_predict(IRIS), fit(IRIS).labels_)
+
+
+def test_at_a_large_m_centres_leave_the_rows_that_they_start_on():
+    model = FuzzyCMeans(m=20, init="random", random_state=2).fit(IRIS)
+    patient = FuzzyCMeans(m=20, init="random", random_state=2, tol=0).fit(IRIS)
+    assert model.objective_ == pytest.approx(patient.objective_, rel=1e-3, abs=0)
+
+
+def test_a_float32_fill_value_leaves_the_other_rows_their_clusters():
+    X = np.vstack([IRIS, np.full(4, 9.97e36)]).astype(np.float32)
+    model = FuzzyCMeans(4, random_state=0).fit(X)
+    assert (model.labels_[:150] == fit(IRIS).labels_).mean() > 0.97

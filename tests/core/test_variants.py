@@ -1,5 +1,6 @@
 """Other metrics, gaps, sparse rows, the noise cluster and streams, against their definitions."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -165,3 +166,33 @@ def test_partial_fit_nears_the_batch_objective(form):
     assert -model.score(X) < 1.01 * FuzzyCMeans(6, random_state=0).fit(X).objective_
     assert_array_equal(cdist(first, model.cluster_centers_).argmin(axis=1), range(6))
     assert model.cluster_centers_.dtype == X.dtype
+
+
+THREE = np.array([[0, 0, 0], [8, 0, 1], [2, 9, 3]])
+
+
+@pytest.mark.parametrize(("dtype", "wild"), [("f4", 9999999), ("f8", 1e20)])
+def test_one_wild_value_does_not_set_the_noise_distance(dtype, wild):
+    X = np.r_[make_blobs(900, centers=THREE, random_state=0)[0], [[wild, 0, 0]]].astype(dtype)
+    model = FuzzyCMeans(noise_distance="auto", random_state=0).fit(X)
+    assert 4 < model.noise_distance_ < 5.5
+    assert model.labels_[-1] == -1
+
+
+@pytest.mark.parametrize(
+    ("sizes", "deviations", "on_grid"),
+    [([900] * 3, 0.3, True), ([900] * 3, [0.2, 0.2, 1], False), ([1500, 1500, 90], 0.5, False)],
+)
+def test_clean_clusters_are_not_called_noise(sizes, deviations, on_grid):
+    X, y = make_blobs(sizes, centers=THREE, cluster_std=deviations, random_state=0)
+    model = FuzzyCMeans(noise_distance="auto", random_state=0)
+    assert adjusted_rand_score(y, model.fit_predict(X.round() if on_grid else X)) > 0.95
+
+
+def test_partial_fit_recovers_from_a_first_chunk_that_misses_clusters():
+    X, _ = make_blobs(12_000, centers=np.indices((5, 5)).reshape(2, -1).T * 8, random_state=0)
+    model = FuzzyCMeans(25, random_state=0)
+    for chunk in np.split(X, [30, *range(100, 12_000, 400)]):
+        model.partial_fit(chunk)
+    assert -model.score(X) < 1.01 * FuzzyCMeans(25, random_state=0).fit(X).objective_
+    assert len(pickle.dumps(model)) < X.nbytes / 2

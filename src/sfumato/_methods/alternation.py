@@ -13,6 +13,7 @@ from sfumato._types import Array
 
 _RADIUS_IN_SPREADS = 1000
 _DRIFT_WITH_GAPS = 1e-4
+_STICKY_M = 5
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Alternation:
     rule: Rule
     mass: Array = field(init=False)  # each cluster's total pull in the last step
     _spread: float = field(default=math.inf, init=False)  # the typical length of those pulls
+    _growing_move: float = field(default=0.0, init=False)
 
     @property
     def accelerable(self) -> bool:
@@ -38,10 +40,13 @@ class Alternation:
         return _DRIFT_WITH_GAPS if self.space.geometry.gaps else 0.0
 
     def step(self, state: Array) -> tuple[float, Array]:
-        objective, sums = one_pass(self.space.source, self.space.geometry, self.rule, state)
+        objective, sums = self._pass(state)
         if mass := float(sums[0].sum()):
             self._spread = (objective / mass) ** (1 / self.space.geometry.power)
         return objective, self._update(sums, state)
+
+    def _pass(self, state: Array) -> tuple[float, Sums]:
+        return one_pass(self.space.source, self.space.geometry, self.rule, state)
 
     def _update(self, sums: Sums, state: Array) -> Array:
         return self._revive(self.space.geometry.update(sums, state), sums[0])
@@ -64,7 +69,10 @@ class Alternation:
         # One wild value can make the radius so large that every move would count as none.
         radius = self.space.radius
         unit = min(radius, max(_RADIUS_IN_SPREADS * self._spread, 1e-20 * radius))
-        return largest / unit if unit else 0.0
+        # At a large m, a centre that starts on a row leaves it by moves that are tiny but growing.
+        is_leaving = self.rule.m > _STICKY_M and largest > self._growing_move
+        self._growing_move = largest if is_leaving else math.inf
+        return math.inf if is_leaving else largest / unit if unit else 0.0
 
     def from_memberships(self, memberships: Array, state: Array) -> Array:
         """The state that (n_rows, n_clusters) memberships give. `state` is a first guess at it."""

@@ -123,7 +123,8 @@ class Euclidean:
         return distance ** (1 / self.power) * self._unit
 
     def from_length(self, length: float) -> float:
-        return float(np.float64(length / self._unit) ** self.power)
+        # Rows lie within [-1, 1], so this far is as good as infinitely far.
+        return float(min(length / self._unit, 1e18) ** self.power)
 
     @property
     def rounding(self) -> float:

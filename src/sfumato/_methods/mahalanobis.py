@@ -36,6 +36,8 @@ def inverse_covariance(space: Space) -> Array:
     values, vectors, deviations = _correlation_axes(covariance / space.weight)
     kept = values > _FLAT * len(values)
     root = vectors[:, kept] / np.sqrt(values[kept]) / deviations[:, None] * geometry.frame.scale
+    if not 1e-153 < abs(root).max(initial=0) + (not kept.any()) < 1e153:
+        raise ValueError("The inverse covariance of X is beyond floating point. Rescale X.")
     return np.asarray(root @ root.T)
 
 

@@ -1,11 +1,11 @@
 """Choosing m, and telling when it has drawn centres together."""
 
 import math
-import warnings
 from collections.abc import Callable
 
 from scipy.spatial.distance import pdist
 
+from sfumato._checks import warn_caller
 from sfumato._methods.alternation import Alternation
 from sfumato._methods.space import Space
 from sfumato._solver.loop import solve
@@ -44,7 +44,9 @@ def stays_apart(method: Alternation, hard: Array) -> bool:
     def has_merged(state: Array) -> bool:
         return smallest_gap(method.space, state) < floor
 
-    found = solve(method, hard, _PROBE_STEPS, _PROBE_TOL, watch=lambda now: has_merged(now.state))
+    # Close centres far from all others merge by moves that are tiny beside the radius.
+    tol = _PROBE_TOL * min(1, 10 * floor / method.space.radius) if floor else _PROBE_TOL
+    found = solve(method, hard, _PROBE_STEPS, tol, watch=lambda now: has_merged(now.state))
     return not has_merged(found.state)
 
 
@@ -59,5 +61,5 @@ def warn_of_merge(m: float, working_m: float) -> None:
     if working_m < m:
         advice = f"m={working_m:.4g} keeps them apart on these data, and m='auto' finds such an m"
     else:
-        advice = "m is not the cause: try init='auto', or fewer clusters"
-    warnings.warn(f"Centres merged at m={m:g}; {advice}.", MergedCentersWarning, stacklevel=2)
+        advice = "m is not the cause: try fewer clusters, or another start or metric"
+    warn_caller(f"Centres merged at m={m:g}; {advice}.", MergedCentersWarning)

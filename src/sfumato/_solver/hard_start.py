@@ -1,12 +1,13 @@
 """Hard centres for a sample: greedy k-means++, Lloyd's iteration, then swaps."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from sfumato._methods.alternation import Alternation
 from sfumato._methods.rules import HARD
-from sfumato._methods.space import Nearest, Space
+from sfumato._methods.space import Nearest, Space, one_pass
 from sfumato._solver.loop import Solution, solve
 from sfumato._types import Array
 
@@ -15,6 +16,7 @@ _LLOYD_STEPS = 30
 _SMALL_GAIN = 0.003
 # Swaps to try before giving up: ranks among the cheapest to remove, and among the largest errors.
 _SWAPS = ((0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0))
+_MOST_SPLITS, _SPLITS_BY_GAIN = 64, 3
 
 
 def _choose(chances: Array, rng: np.random.Generator, count: int) -> Array:
@@ -78,19 +80,39 @@ def _swap_once(sample: Space, current: Solution, rng: np.random.Generator) -> So
     cheapest, worst = np.argsort(costs), np.argsort(-errors).tolist()
     # A small, distant group may hide in a cluster whose error is ordinary.
     worst = list(dict.fromkeys([worst[0], found.label[found.distance.argmax()], *worst]))
-    for cost_rank, error_rank in _SWAPS:
-        if error_rank >= n_clusters or cost_rank >= n_clusters - 1:
-            continue
-        split = worst[error_rank]
-        if errors[split] <= sample.geometry.rounding * sample.weight:
-            continue
+    worst = [k for k in worst if errors[k] > sample.geometry.rounding * sample.weight]
+
+    def swaps() -> Iterator[tuple[int, int, Array]]:
+        for cost_rank, error_rank in _SWAPS:
+            if error_rank < len(worst) and cost_rank < n_clusters - 1:
+                k = worst[error_rank]
+                yield k, cost_rank, _split(sample, found, k, current.state[k], rng)
+        if len(worst) > _SPLITS_BY_GAIN:
+            # A large cluster has the most error, though two small ones under one centre gain more.
+            pairs = {
+                k: _split(sample, found, k, current.state[k], rng) for k in worst[:_MOST_SPLITS]
+            }
+            for k in _by_gain(sample, found, current.state, pairs)[:_SPLITS_BY_GAIN]:
+                yield k, 0, pairs[k]
+
+    for split, cost_rank, pair in swaps():
         state = current.state.copy()
-        moved = cheapest[cheapest != split][cost_rank]
-        state[[split, moved]] = _split(sample, found, split, state[split], rng)
+        state[[split, cheapest[cheapest != split][cost_rank]]] = pair
         trial = lloyd(sample, state, to_beat)
         if trial.history[-1] < to_beat:
             return trial
     return None
+
+
+def _by_gain(sample: Space, found: Nearest, state: Array, pairs: dict[int, Array]) -> list[int]:
+    """The clusters by how much their rows gain when all are split at once."""
+    halves = np.concatenate([*pairs.values(), np.delete(state, list(pairs), axis=0)])
+    for _ in range(2):
+        sums = one_pass(sample.source, sample.geometry, HARD, halves)[1]
+        halves = sample.geometry.update(sums, halves)
+    saved = (found.distance - sample.nearest(halves).distance) * found.weight
+    gains = np.bincount(found.label, saved, len(state))
+    return sorted(pairs, key=lambda k: -gains[k])
 
 
 def _split(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sfumato._methods.space import Space
+from sfumato._methods.space import Nearest, Space
 from sfumato._types import Array
 
 _DENSE_SHARE = 0.8
-_NEIGHBOURS = 10
-_LANDMARKS = 512
+_NEIGHBOURS = 5
+_LANDMARKS = 1024
 _MEDIANS_TO_NOISE = 3
 
 
@@ -16,7 +16,10 @@ def _weighted_quantile(values: Array, weights: Array, share: float) -> float:
 
 
 def densest_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Space:
-    """The rows with the closest neighbours. Left in, outliers would each attract a centre."""
+    """The rows without those whose neighbours are far away, each of which would attract a centre.
+
+    At most a fifth are left out.
+    """
     rows, weights = sample.block.values, sample.block.weights
     assert weights is not None
     count = min(len(weights), max(_LANDMARKS, 16 * n_clusters))
@@ -27,18 +30,30 @@ def densest_rows(sample: Space, n_clusters: int, rng: np.random.Generator) -> Sp
         distances = sample.distances(sample.centers_at(rows[landmarks[first : first + 64]]))
         closest = np.partition(np.vstack([closest, distances]), rank, axis=0)[: rank + 1]
     # A row that stands for many equal ones is as dense as can be.
-    reach = np.where(weights >= weights.sum() * (rank + 1) / count, 0, closest[rank])
-    kept = np.flatnonzero(reach <= _weighted_quantile(reach, weights, _DENSE_SHARE))
+    is_heap = weights >= weights.sum() * (rank + 1) / count
+    reach = np.where(is_heap, 0, closest[rank])
+    far = _MEDIANS_TO_NOISE**sample.geometry.power * _weighted_quantile(closest[rank], weights, 0.5)
+    kept = np.flatnonzero(reach <= max(far, _weighted_quantile(reach, weights, _DENSE_SHARE)))
     return sample.on(rows[kept], weights[kept]) if len(kept) >= n_clusters else sample
 
 
-def noise_distance(sample: Space, state: Array) -> float:
-    """Three times the median length from a row to its nearest centre, as a working distance."""
-    found = sample.nearest(state)
-    off_center = (
-        found.distance > (8 * np.finfo(sample.geometry.ops.dtype).eps) ** sample.geometry.power
-    )
-    if not off_center.any():
-        return float((sample.radius or 1) ** sample.geometry.power)
-    median = _weighted_quantile(found.distance[off_center], found.weight[off_center], 0.5)
-    return float(median * _MEDIANS_TO_NOISE**sample.geometry.power)
+def noise_distance(sample: Space, core: Space, state: Array) -> float:
+    """Three times the median length from a row to its nearest centre, as a working distance.
+
+    If the dense rows of one cluster have a larger median, that is taken instead.
+    """
+    medians = [_median_off_center(sample.nearest(state))]
+    dense = core.nearest(state)
+    for cluster in np.flatnonzero(np.bincount(dense.label) > _NEIGHBOURS):
+        medians.append(_median_off_center(Nearest(*(x[dense.label == cluster] for x in dense))))
+    power = sample.geometry.power
+    return float(max(medians) * _MEDIANS_TO_NOISE**power or (sample.radius or 1) ** power)
+
+
+def _median_off_center(found: Nearest) -> float:
+    """Without each centre's own nearest row: on a grid of values, most rows may equal that one."""
+    order = found.distance.argsort()
+    others = np.delete(order, np.unique(found.label[order], return_index=True)[1])
+    if not len(others):
+        return 0.0
+    return _weighted_quantile(found.distance[others], found.weight[others], 0.5)

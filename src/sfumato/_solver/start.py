@@ -69,7 +69,7 @@ class Start:
 
     def method(self, space: Space, m: float) -> Alternation:
         if self.noise_distance == "auto":
-            self.noise_distance = noise.noise_distance(self.sample, self.reference)
+            self.noise_distance = noise.noise_distance(self.sample, self._core, self.reference)
         rule = Fuzzy(m) if self.noise_distance is None else Noise(m, float(self.noise_distance))
         return (Medians if isinstance(space.geometry, Manhattan) else Alternation)(space, rule)
 

@@ -1,7 +1,6 @@
 """What all iterative fuzzy clusterers share, with or without centres."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from sfumato._checks import warn_caller
 from sfumato._solver.loop import Method, Solution, solve
 from sfumato._types import Array
 from sfumato.cluster.parameters import check_choice, check_count, check_number
@@ -148,10 +148,9 @@ class IterativeClusterer(MembershipEstimator):
         self.n_iter_ = len(solution.history)
         self.converged_ = solution.converged
         if not self.converged_ and self.tol > 0 and self.n_iter_ == self.max_iter:
-            warnings.warn(
+            warn_caller(
                 f"No convergence in max_iter={self.max_iter} passes: the last moved by "
                 f"{solution.shift:.2g}, and tol={self.tol:g}.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self

@@ -13,7 +13,7 @@ from sfumato._methods.geometry import Euclidean
 from sfumato._methods.model import Assigner, Model
 from sfumato._methods.rules import Fuzzy
 from sfumato._methods.space import Space
-from sfumato._methods.survey import frame_around, survey
+from sfumato._methods.survey import Survey, frame_around, survey
 from sfumato._solver.fuzzifier import mfuzz_m
 from sfumato._solver.start import STARTS, Fit, Start
 from sfumato._sources.source import Source
@@ -23,6 +23,8 @@ from sfumato.cluster.base import IterativeClusterer
 from sfumato.cluster.parameters import as_generator, check_choice, check_number, precision_for
 
 MAX_CLUSTERS = 10_000
+# Beside a fill value such as 9.97e36, the other rows' squared distances would vanish in float32.
+_LARGEST_IN_FLOAT32 = 1e12
 
 
 class CenteredClusterer(IterativeClusterer):
@@ -62,13 +64,16 @@ class CenteredClusterer(IterativeClusterer):
             shape = source.n_rows, self.n_clusters
             check_memory(shape, source.dtype, "Fit with store_memberships=False.")
         start = self._start(self._space(source), init_memberships)
-        fits = (self._fit_once(start) for _ in range(1 if start.is_given else self.n_init))
-        fit = min(fits, key=self._rank)
+        fit = self._best_fit(start)
         order = np.arange(self.n_clusters)
         if not start.is_given:
             centers = self._user_centers(fit.method, fit.solution.state)
             order = np.lexsort(centers.astype(source.dtype).T[::-1])
         return self._finish(fit, order, source, self._weight_unit)
+
+    def _best_fit(self, start: Start) -> Fit:
+        fits = (self._fit_once(start) for _ in range(1 if start.is_given else self.n_init))
+        return min(fits, key=self._rank)
 
     def _finish(self, fit: Fit, order: Array, source: Source, weight_unit: float) -> Self:
         self._store(fit, order)
@@ -110,9 +115,9 @@ class CenteredClusterer(IterativeClusterer):
         return self._model_on(self._read(X, None, reset=False)[0])
 
     def _model_on(self, source: Source) -> Model:
-        return Model(
-            source, self._assigner(source, self._ops(source, self._n_memberships, self.m_))
-        )
+        largest = float(abs(self.cluster_centers_).max())
+        ops = self._ops(source, self._n_memberships, self.m_, largest)
+        return Model(source, self._assigner(source, ops))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -140,8 +145,9 @@ class CenteredClusterer(IterativeClusterer):
     def _precision(self, source: Source) -> np.dtype[Any]:
         return source.dtype
 
-    def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
-        dtype = precision_for(m, n_clusters, self._precision(source))
+    def _ops(self, source: Source, n_clusters: int, m: float, largest: float = 0) -> Ops:
+        wanted = self._precision(source) if largest < _LARGEST_IN_FLOAT32 else np.float64
+        dtype = precision_for(m, n_clusters, wanted)
         return choose_ops(source.job_rows, source.row_length, n_clusters, dtype, self.device)
 
     @property
@@ -150,9 +156,13 @@ class CenteredClusterer(IterativeClusterer):
             return None
         return f"{type(self).__name__} does not support missing values"
 
+    def _surveyed(self, source: Source, m: float) -> tuple[Ops, Survey]:
+        found = survey(source, self._ops(source, self.n_clusters, m), self._gap_refusal)
+        largest = max(-found.low.min(), found.high.max())
+        return self._ops(source, self.n_clusters, m, largest), found
+
     def _space(self, source: Source) -> Space:
-        ops = self._ops(source, self.n_clusters, self._highest_m(source))
-        found = survey(source, ops, self._gap_refusal)
+        ops, found = self._surveyed(source, self._highest_m(source))
         frame = frame_around(found.low, found.high, ops.dtype)
         return Space.measure(source, Euclidean(ops, frame, found.gaps))
 

@@ -1,6 +1,8 @@
 """Fuzzy c-means."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +20,17 @@ from sfumato._methods.model import Assigner
 from sfumato._methods.rules import Fuzzy, Noise
 from sfumato._methods.space import Space
 from sfumato._methods.sparse import SparseCosine, SparseEuclidean
-from sfumato._methods.survey import frame_around, survey
+from sfumato._methods.survey import frame_around
+from sfumato._solver.sample import sample_size
 from sfumato._solver.start import Fit, Start
 from sfumato._sources.array import ArraySource
 from sfumato._sources.source import Source
 from sfumato._types import Array
 from sfumato.cluster.base import Progress
 from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.inputs import read_weights
 from sfumato.cluster.parameters import check_choice, check_number
+from sfumato.cluster.streaming import Opening, Rows, order_like
 
 METRICS = ("euclidean", "manhattan", "cosine", "mahalanobis")
 _WITH_GAPS = ("euclidean", "manhattan")
@@ -105,6 +110,8 @@ class FuzzyCMeans(CenteredClusterer):
     norm_matrix: Any
     noise_distance: float | str | None
 
+    _opening: Opening | None = None
+
     def __init__(
         self,
         n_clusters: int = 3,
@@ -131,32 +138,44 @@ class FuzzyCMeans(CenteredClusterer):
     def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of a stream.
 
-        The first chunk is fitted in full, so it should show every cluster; it fixes m, the noise
-        distance, the norm matrix and the clusters' order. Each later one is fitted together with
-        the centres so far, weighted by the rows that they stand for. `memberships_`, `labels_`
-        and `objective_` are those of the last chunk.
+        The first 8,192 rows (or 128 for each cluster, if that is more) are kept and fitted
+        afresh as they grow. They fix the start, m, the noise distance and the norm matrix, so
+        they should show every cluster. After that a chunk is fitted together with the centres so
+        far, weighted by the rows that they stand for. Clusters keep their order from the first
+        call on. `memberships_`, `labels_` and `objective_` are those of the last chunk.
         """
-        if not hasattr(self, "cluster_centers_"):
-            return self.fit(X, sample_weight=sample_weight)
         self._check_parameters()
-        source, unit = self._read(X, sample_weight, reset=False)
+        is_first = not hasattr(self, "cluster_centers_")
+        source, unit = self._read(X, sample_weight, reset=is_first)
         if not isinstance(source, ArraySource):
             raise TypeError("partial_fit takes chunks that are in memory; fit takes Dask data.")
-        chunk, centers = source.whole, self.cluster_centers_
-        own = np.ones(len(chunk)) if chunk.weights is None else chunk.weights * unit
-        weights = np.r_[own, self.cluster_weights_]
-        self._weight_unit = float(weights.max())
-        rows = (sparse.vstack if source.is_sparse else np.vstack)([chunk.values, centers])
-        joined = type(source)(
-            sparse.csr_array(rows) if source.is_sparse else rows,
-            weights / self._weight_unit,
-            names=chunk.names,
-            n_threads=self.n_threads,
+        chunk = Rows.of(source, unit)
+        if is_first:
+            self.fit(X, sample_weight=sample_weight)
+            if len(chunk) < (wanted := 2 * sample_size(self.n_clusters)):
+                self._opening = Opening(deepcopy(chunk), wanted, len(chunk))
+            return self
+        centers = self.cluster_centers_
+        opening = self._opening and replace(self._opening, rows=self._opening.rows + chunk)
+        if opening and opening.is_due:
+            fit = self._best_fit(self._start(self._space(self._like(source, opening.rows)), None))
+            order = order_like(centers, self._user_centers(fit.method, fit.solution.state))
+            opening = None if opening.is_full else replace(opening, fitted=len(opening.rows))
+        else:
+            joined = self._like(source, chunk + Rows(centers, self.cluster_weights_))
+            space = self._measure(joined, self.m_, self.norm_matrix_)
+            method = Alternation(space, self._rule(space.geometry))
+            fit = Fit(method, self._run(method, space.geometry.enter(centers)))
+            order = np.arange(len(centers))
+        self._finish(fit, order, source, unit)
+        self._opening = opening
+        return self
+
+    def _like(self, source: ArraySource, rows: Rows) -> ArraySource:
+        weights, self._weight_unit = read_weights(rows.weights, len(rows))
+        return type(source)(
+            rows.values, weights, names=source.whole.names, n_threads=self.n_threads
         )
-        space = self._measure(joined, self._ops(joined, len(centers), self.m_), self.norm_matrix_)
-        method = Alternation(space, self._rule(space.geometry))
-        fit = Fit(method, self._run(method, space.geometry.enter(centers)))
-        return self._finish(fit, np.arange(len(centers)), source, unit)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -198,8 +217,8 @@ class FuzzyCMeans(CenteredClusterer):
         kind = (_SPARSE if source.is_sparse else _DENSE)[self.metric]
         return kind(ops, frame, None, self._gap_refusal)
 
-    def _measure(self, source: Source, ops: Ops, norm_matrix: Array | None) -> Space:
-        found = survey(source, ops, self._gap_refusal)
+    def _measure(self, source: Source, m: float, norm_matrix: Array | None) -> Space:
+        ops, found = self._surveyed(source, m)
         geometry = self._geometry(source, ops, found.low, found.high, norm_matrix)
         geometry.gaps = found.gaps
         return Space.measure(source, geometry)
@@ -215,8 +234,7 @@ class FuzzyCMeans(CenteredClusterer):
             norm_matrix = mahalanobis.check_norm_matrix(norm_matrix, source.n_features)
         elif self.metric == "mahalanobis":
             norm_matrix = mahalanobis.inverse_covariance(super()._space(source))
-        ops = self._ops(source, self.n_clusters, self._highest_m(source))
-        return self._measure(source, ops, norm_matrix)
+        return self._measure(source, self._highest_m(source), norm_matrix)
 
     def _start(self, space: Space, init_memberships: Any) -> Start:
         start = super()._start(space, init_memberships)
@@ -227,6 +245,7 @@ class FuzzyCMeans(CenteredClusterer):
 
     def _store(self, fit: Fit, order: Array) -> None:
         super()._store(fit, order)
+        self._opening = None
         geometry, rule = fit.method.space.geometry, fit.method.rule
         self.cluster_weights_ = fit.method.mass[order] * self._weight_unit
         self.norm_matrix_: Array | None = getattr(geometry, "matrix", None)

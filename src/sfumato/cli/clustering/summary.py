@@ -1,8 +1,7 @@
 """What summary.json holds, and the same in words."""
 
-import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sfumato.cli.clustering.job import Clustering
 from sfumato.cli.clustering.settings import Settings
 from sfumato.cli.clustering.tally import Tally
 from sfumato.cli.console import Grid, table_lines, table_summary
+from sfumato.cli.repeat import command_line
 from sfumato.io.features import counted
 from sfumato.io.options import ColumnChoice, ReadOptions
 from sfumato.io.table import listing
@@ -69,18 +69,10 @@ def repeat_command(
     path: Path, reading: ReadOptions, choice: ColumnChoice, settings: Settings
 ) -> str:
     """The command that gives this result again, from the table's own folder."""
-    words = ["sfumato", "cluster", path.name]
-    if counts := settings.counts:
-        words += ["-c", f"{counts[0]}..{counts[-1]}" if len(counts) > 1 else str(counts[0])]
-    for group in (settings, choice, reading):
-        for option in fields(group):
-            value = getattr(group, option.name)
-            if option.name in ("counts", "scheduler") or value == option.default:
-                continue
-            flag = "-m" if option.name == "m" else f"--{option.name.replace('_', '-')}"
-            for entry in value if isinstance(value, list | tuple) else [value]:
-                words += [flag, str(entry)]
-    return shlex.join(words)
+    line = command_line("cluster", path, settings, choice, reading, skip=("counts", "scheduler"))
+    if not (counts := settings.counts):
+        return line
+    return f"{line} -c {counts[0]}" + (f"..{counts[-1]}" if len(counts) > 1 else "")
 
 
 def _finding(result: Clustering) -> str:
