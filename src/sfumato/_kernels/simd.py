@@ -10,15 +10,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, registry
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 
 def _register_bytes() -> int:
-    features = binding.get_host_cpu_features()
-    return 64 if features.get("avx512f") else 32 if features.get("avx") else 16
+    # The features that Numba compiles for and keys its cache by, which users may have set.
+    features = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
 
 
 # Two registers at a time give every loop two independent chains of arithmetic.
