@@ -150,3 +150,8 @@ for estimator in (sfumato.EquivalenceClustering, sfumato.PerturbationClustering)
 sys.exit("numba" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_too_many_objects_are_refused_at_once():
+    with pytest.raises(ValueError, match="at most 2,000,000 objects; got 2,000,001"):
+        EquivalenceClustering().fit(np.zeros((2_000_001, 1)))

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sfumato.io.table import Batch
+from sfumato.io.columns import Batch
 from sfumato.report.digest import N_AMBIGUOUS, N_TYPICAL, Digest
 from sfumato.report.page import cell, number, percent
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
@@ -16,6 +17,8 @@ from sfumato.relations.chain import Chain
 from sfumato.relations.fitting import distortion
 from sfumato.relations.hierarchy import Hierarchy
 from sfumato.relations.pairs import GivenPairs, TablePairs, pairs_of
+
+MAX_OBJECTS = 2_000_000
 
 
 class HierarchicalClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -51,6 +54,11 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator, ABC):  # type: ignore[
         """
         self._check_parameters()
         X = self._read(X, reset=True)
+        if (n := np.shape(X)[0]) > MAX_OBJECTS:
+            raise ValueError(
+                f"Dynamic clustering compares every pair, so it takes at most {MAX_OBJECTS:,} "
+                f"objects; got {n:,}. Fuzzy c-means has no such limit."
+            )
         pairs = self._pairs(X)
         hierarchy = Hierarchy(self._equivalence(pairs), pairs.dtype)
         self.order_, self.links_, self.levels_ = hierarchy.order, hierarchy.links, hierarchy.levels

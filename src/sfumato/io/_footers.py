@@ -8,7 +8,7 @@ import polars as pl
 
 from sfumato._types import Array
 from sfumato.io._numbers import tidy
-from sfumato.io.table import Batch
+from sfumato.io.columns import Batch
 
 # Words that can mean nothing else, and words that may also be a name or a category.
 _CERTAIN = (

@@ -8,10 +8,11 @@ from types import MappingProxyType
 import numpy as np
 
 from sfumato._types import Array
+from sfumato.io.columns import Column
 from sfumato.io.options import ScaleMethod
 from sfumato.io.roles import looks_like_years
 from sfumato.io.scaling import Scaling, row_blocks, row_moments
-from sfumato.io.table import Column, Table, listing
+from sfumato.io.table import Table, listing
 
 MFUZZ_MAX_MISSING = 0.25
 _HEAVY_SKEW = 1.5

@@ -20,8 +20,9 @@ from sfumato.io._layout import Layout, find_layout
 from sfumato.io._numbers import NumberParser
 from sfumato.io._spool import Spool
 from sfumato.io._typed import mat_grid, npy_grid, parquet_grid
+from sfumato.io.columns import Batch, Column
 from sfumato.io.options import ReadOptions
-from sfumato.io.table import Batch, Column, Table, unique_names
+from sfumato.io.table import Table, unique_names
 
 _SIGNATURES = {
     b"PK\x03\x04": "workbook",

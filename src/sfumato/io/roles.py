@@ -8,8 +8,9 @@ import numpy as np
 
 from sfumato._types import Array
 from sfumato.io._numbers import tidy
+from sfumato.io.columns import Column
 from sfumato.io.options import ColumnChoice
-from sfumato.io.table import Column, Table, listing
+from sfumato.io.table import Table, listing
 
 # Each is matched against the whole name, in lower case and with spaces between its words.
 _IDENTIFIER = re.compile(

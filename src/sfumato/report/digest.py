@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from sfumato._types import Array
-from sfumato.io.table import Batch
+from sfumato.io.columns import Batch
 from sfumato.plot.rows import keeping_chances
 from sfumato.plot.sizes import BINS, binned
 

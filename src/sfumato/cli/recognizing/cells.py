@@ -7,7 +7,8 @@ import polars as pl
 
 from sfumato._types import Array
 from sfumato.io._numbers import NumberParser, tidy
-from sfumato.io.table import Column, Table
+from sfumato.io.columns import Column
+from sfumato.io.table import Table
 
 _BOUND = re.compile(r"^[<>≤≥≦≧⩽⩾]=?\s*(?=[-.0-9])")
 _RANGE = re.compile(r"-?[.,0-9]+\s*[-~〜–—至]\s*[<≤]?-?[.,0-9]+")

@@ -14,10 +14,11 @@ from sfumato.cli.recognizing.cells import (
     measurements,
 )
 from sfumato.cli.recognizing.names import find_column, with_units
+from sfumato.io.columns import Column
 from sfumato.io.options import ColumnChoice, ReadOptions
 from sfumato.io.reader import read_table
 from sfumato.io.roles import Roles, assign_roles
-from sfumato.io.table import Column, Table, listing
+from sfumato.io.table import Table, listing
 from sfumato.recognition._tables import NamedTable
 from sfumato.recognition.grading import without_weights
 
