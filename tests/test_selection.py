@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -170,3 +171,12 @@ def test_rings_and_bars():
 def test_bad_arguments(estimator, arguments, error, message):
     with pytest.raises(error, match=message):
         select_n_clusters(estimator, IRIS, **arguments)
+
+
+def test_a_large_dask_frame_is_used_or_refused_by_name():
+    rows = make_blobs(9000, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)[0]
+    table = dd.from_pandas(pd.DataFrame(rows, columns=["x", "y"]), 2)
+    found = select_n_clusters(sfumato.FuzzyKPrototypes(random_state=0), table, [2, 3])
+    assert found.n_clusters == 3
+    with pytest.raises(TypeError, match="FuzzyCMedoids does not support Dask"):
+        select_n_clusters(sfumato.FuzzyCMedoids(), table)

@@ -4,10 +4,20 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from benchmarks.fcm_peers import blobs, our_iteration
-from benchmarks.harness import Comparison, peer, seconds, seconds_per_iteration
+from benchmarks.harness import (
+    Comparison,
+    Figure,
+    peak_megabytes,
+    peer,
+    seconds,
+    seconds_per_iteration,
+)
+from sfumato import FuzzyCMeans
 from sfumato._solver.fuzzifier import MergedCentersWarning
 from sfumato.cluster.catalog import METHODS
 
@@ -67,7 +77,23 @@ def with_categories(X, n_categories):
     return table
 
 
-def run():
+def sparse_rows(n_rows=100_000, n_features=50_000, n_topics=10, row_length=40):
+    """Documents that draw half of their terms from 500 of their own topic."""
+    rng, shape = np.random.default_rng(0), (n_rows, row_length)
+    topics = rng.integers(n_topics, size=n_rows)
+    own = topics[:, None] * 500 + rng.integers(500, size=shape)
+    terms = np.where(rng.random(shape) < 0.5, own, rng.integers(n_features, size=shape)).ravel()
+    rows = np.arange(n_rows).repeat(row_length)
+    X = sparse.csr_array((rng.random(len(terms)), (rows, terms)), (n_rows, n_features))
+    model = FuzzyCMeans(n_topics, metric="cosine", random_state=0).fit(X)
+    held = (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes) / 1e6
+    case = f"FuzzyCMeans, cosine, sparse {n_rows:,} x {n_features:,}"
+    memory = held + peak_megabytes(lambda: model.fit(X))
+    yield Figure(f"{case}: memory, X included", memory, "MB", at_most=1000)
+    yield Figure(f"{case}: adjusted Rand", adjusted_rand_score(topics, model.labels_))
+
+
+def iterations():
     X, centers = blobs(N_ROWS, N_FEATURES, N_CLUSTERS)
     shape = f"{N_ROWS:,} x {N_FEATURES}, {N_CLUSTERS} clusters"
     plain = {"our FCM": ours("fcm", X, centers)}
@@ -96,3 +122,8 @@ def run():
         table = with_categories(X, count)
         time = ours("prototypes", table, table[:N_CLUSTERS])
         yield Comparison(f"FuzzyKPrototypes, 4 columns of {count:,} categories", time, plain)
+
+
+def run():
+    yield from iterations()
+    yield from sparse_rows()

@@ -12,7 +12,14 @@ from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import Comparison, Figure, peak_megabytes, peer, seconds
-from sfumato import FuzzyART, FuzzyCMeans, FuzzyCMedoids, KernelFuzzyCMeans, RelationalFuzzyCMeans
+from sfumato import (
+    FuzzyART,
+    FuzzyCMeans,
+    FuzzyCMedoids,
+    KernelFuzzyCMeans,
+    RelationalFuzzyCMeans,
+    select_n_clusters,
+)
 
 TARGET = 2
 
@@ -89,13 +96,14 @@ def medoids():
 
 
 def art():
-    for shape in ((150, 4, 3), (50_000, 8, 8)):
-        X, model = blobs(*shape), FuzzyART()
-        ours, c = our_time(model, X), model.n_clusters_
-        means = {"our FCM": our_time(FuzzyCMeans(c, random_state=0), X)}
-        yield Comparison(title("ART, choosing its vigilance", X, c), ours, means)
-        given = our_time(FuzzyART(model.vigilance_), X)
-        yield Comparison(title("ART, given that vigilance", X, c), given, means)
+    for n_rows, n_features, c in ((150, 4, 3), (50_000, 8, 8)):
+        X, y = make_blobs(n_rows, n_features, centers=c, cluster_std=2.0, random_state=0)
+        model, means = FuzzyART(), FuzzyCMeans(c, random_state=0)
+        choosing = {"our select_n_clusters": seconds(partial(select_n_clusters, means, X), 0.4, 2)}
+        yield Comparison(title("ART, finding its count", X, c), our_time(model, X), choosing)
+        yield Figure(title("ART, adjusted Rand", X, c), adjusted_rand_score(y, model.labels_))
+        given = our_time(FuzzyART(0.5), X)
+        yield Comparison(title("ART, vigilance 0.5", X, c), given, {"our FCM": our_time(means, X)})
 
 
 def run():

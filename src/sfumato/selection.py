@@ -12,9 +12,10 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _num_samples
 
 from sfumato._solver.sample import sample_size
+from sfumato._sources.array import ArraySource
 from sfumato._types import Array
 from sfumato.cluster.centered import CenteredClusterer
-from sfumato.cluster.inputs import read_weights
+from sfumato.cluster.inputs import read_weights, refuse_elsewhere
 from sfumato.cluster.parameters import check_choice, check_count
 from sfumato.validity import HIGHER_IS_BETTER, Scores, _choice
 from sfumato.validity._measures import Measures
@@ -180,18 +181,29 @@ def _check_estimator(estimator: Any) -> None:
 
 
 def _trial(estimator: Any, X: Any, sample_weight: Any, largest: int) -> _Trial:
-    if isinstance(estimator, CenteredClusterer) and not hasattr(estimator, "categorical"):
+    if isinstance(estimator, CenteredClusterer):
         probe = clone(estimator)
         probe.set_params(n_clusters=1)._check_parameters()
         source, unit = probe._read(X, sample_weight, reset=True)
         m = probe._highest_m(source) if probe.m == "mfuzz" else None
         if source.n_rows <= 2 * sample_size(largest):
             return _Trial(X, sample_weight, source.n_rows, False, m)
+        if hasattr(estimator, "categorical"):  # Its sample is coded, and cannot be read again.
+            if isinstance(source, ArraySource) or isinstance(X, np.ndarray):
+                return _even_trial(X, sample_weight, largest)._replace(mfuzz_m=m)
+            return _Trial(X, sample_weight, source.n_rows, False, m)
         probe.set_params(n_clusters=largest)
         rows = probe._start(probe._space(source), None).sample.block
         return _Trial(rows.values, rows.weights * unit, sample_size(largest), True, m)
+    refuse_elsewhere(estimator, X)
+    if is_precomputed(estimator):
+        return _Trial(X, sample_weight, _num_samples(X), False)
+    return _even_trial(X, sample_weight, largest)
+
+
+def _even_trial(X: Any, sample_weight: Any, largest: int) -> _Trial:
     n_rows, size = _num_samples(X), 2 * sample_size(largest)
-    if n_rows <= size or is_precomputed(estimator):
+    if n_rows <= size:
         return _Trial(X, sample_weight, n_rows, False)
     chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
     weights = read_weights(sample_weight, n_rows)[0]

@@ -106,7 +106,26 @@ def test_the_automatic_vigilance_finds_separate_blobs(n_clusters):
     X, y = make_blobs(400, centers=centers, random_state=0)
     model = FuzzyART().fit(X)
     assert adjusted_rand_score(y, model.labels_) > 0.95
-    np.testing.assert_array_equal(FuzzyART(model.vigilance_).fit_predict(X), model.labels_)
+    assert (model.score_samples(X) >= model.vigilance_ - 1e-12).all()
+
+
+@pytest.mark.parametrize(("n_rows", "d", "deviation"), [(20_000, 8, 2), (300, 10, 3)])
+def test_the_default_finds_groups_that_no_vigilance_alone_would(n_rows, d, deviation):
+    X, y = make_blobs(n_rows, d, centers=8, cluster_std=deviation, random_state=0)
+    model = FuzzyART().fit(X)
+    assert model.n_clusters_ == 8
+    assert adjusted_rand_score(y, model.labels_) > 0.95
+
+
+@pytest.mark.parametrize("vigilance", ["auto", 0.75])
+def test_a_given_start_opens_the_first_clusters(vigilance):
+    model = FuzzyART(vigilance, scale=False)
+    shares = np.eye(2)[[1, 1, 0, 0, 1]]
+    assert model.fit_predict(POINTS, init_memberships=shares).tolist() == [1, 1, 0, 0, 1]
+    model.set_params(init=[[0.85, 0.7], [0.15, 0.2]])
+    assert model.fit_predict(POINTS).tolist() == [1, 1, 0, 0, 1]
+    with pytest.raises(ValueError, match="not both"):
+        model.fit(POINTS, init_memberships=shares)
 
 
 @pytest.mark.usefixtures("_each_form")
@@ -130,7 +149,7 @@ def test_weights_count_as_repeats_in_place(beta):
 
 
 def test_the_automatic_vigilance_on_iris_and_the_worked_example():
-    assert FuzzyART().fit(IRIS).n_clusters_ == 3
+    assert FuzzyART().fit_predict(IRIS).tolist() == [0] * 50 + [1] * 100  # Only setosa is apart.
     assert FuzzyART().fit_predict(POINTS).tolist() == [0, 0, 1, 1, 0]
 
 

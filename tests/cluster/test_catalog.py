@@ -69,7 +69,7 @@ def try_out_of_core(model, folder):
         patch.setattr(
             "psutil.virtual_memory", lambda: type("Memory", (), {"available": X.nbytes - 1})
         )
-        for module in ("_covariance", "kernel"):
+        for module in ("covariance", "kernel"):
             patch.setattr(f"sfumato.cluster.{module}.check_memory", lambda *_, **__: None)
         model.fit(np.load(folder / "rows.npy", mmap_mode="r"))
     assert not hasattr(model, "memberships_")
@@ -175,6 +175,18 @@ def test_public_attributes_suffice_to_predict(name):
     assert_array_equal(copy.transform(X + 0.5), model.transform(X + 0.5))
 
 
+@pytest.mark.parametrize("name", METHODS)
+def test_shared_parameters(name):
+    textbook = build(name, accelerate=False, init=X[[80, 0, 40]], random_state=1)
+    assert_array_equal(textbook.fit(X).labels_, (TRUTH + 1) % 3)
+    unstored = build(name, store_memberships=False)
+    assert_array_equal(unstored.fit_predict(X, init_memberships=np.eye(3)[2 - TRUTH]), 2 - TRUTH)
+    with pytest.raises(AttributeError, match="transform"):
+        _ = unstored.memberships_
+    if name != "art":  # It has no restarts.
+        assert finds_the_clusters(build(name, n_init=2, init="k-means++").fit(X).labels_)
+
+
 HOSTILE = {
     "constant column": lambda rows: np.c_[rows, np.full(len(rows), 7.1)],
     "duplicated column": lambda rows: np.c_[rows, rows[:, 0]],
@@ -199,7 +211,7 @@ def test_hostile_data_gives_sound_degrees(name, case):
     rows = HOSTILE[case](np.random.default_rng(2).normal(size=(60, 3)))
     if (name, case) == ("kernel", "wild value"):
         # At the width that this value gives the kernel, all other rows are one point.
-        with pytest.raises(ValueError, match=r"distinct rows|gamma"):
+        with pytest.raises(ValueError, match="wild values, or raise gamma"):
             build(name).fit(rows)
         return
     model = build(name).fit(rows)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import load_case, memberships_by_definition
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_iris, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score, confusion_matrix
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -198,3 +198,17 @@ def test_compiled_primitives_match_the_array_ones(c, d, width, dtype, rtol):
     )
     for ours, expected in zip(compiled, arrays, strict=True):
         assert_allclose(ours, expected, rtol=rtol)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_the_automatic_m_keeps_wide_clusters_apart(given):
+    X, y = make_blobs(1000, 20, centers=4, cluster_std=6, random_state=1)
+    start = {"init_memberships": np.eye(4)[y]} if given else {}
+    model = GustafsonKessel(4, random_state=0).fit(X, **start)
+    assert adjusted_rand_score(y, model.labels_) > 0.98
+    assert model.memberships_.max(axis=1).mean() > 0.9
+
+
+def test_the_automatic_m_on_wine():
+    X, y = load_wine(return_X_y=True)
+    assert adjusted_rand_score(y, GustafsonKessel(3, random_state=0).fit_predict(X)) > 0.8

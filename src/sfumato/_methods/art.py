@@ -26,7 +26,7 @@ class Recall(NamedTuple):
     memberships: Array  # with no rows, unless they were asked for
 
 
-def _coded(points: Array) -> Array:
+def complement_coded(points: Array) -> Array:
     return np.concatenate([points, 1 - points], axis=1)
 
 
@@ -89,7 +89,7 @@ class Network:
     def _recall_arrays(
         self, points: Array, templates: Array, labels: Array, own: Array, memberships: Array
     ) -> None:
-        overlaps, choices = self.choices(_coded(points), templates)
+        overlaps, choices = self.choices(complement_coded(points), templates)
         best, rows = choices.max(axis=1), np.arange(len(points))
         labels[:] = np.where(best < 0, overlaps.argmax(axis=1), choices.argmax(axis=1))
         own[:] = overlaps[rows, labels]
@@ -141,7 +141,7 @@ class Learning:
 
     def _learn_arrays(self, templates: Array, own: Array) -> Array:
         """Most points change nothing, so batches are searched up to the first that does."""
-        coded, n_features = _coded(self.points), self.points.shape[1]
+        coded, n_features = complement_coded(self.points), self.points.shape[1]
         templates = templates.copy() if len(templates) else coded[:1].copy()
         row, size = 0, 8
         while row < len(coded):

@@ -18,6 +18,7 @@ from sfumato._kernels.arrays import ArrayOps
 from sfumato._kernels.tile import Frame, Ops, Tile
 from sfumato._methods.geometry import Euclidean, Sums
 from sfumato._sources.source import Block
+from sfumato._threads import one_blas_thread
 from sfumato._types import Array
 
 KERNELS = ("rbf", "laplacian", "poly", "linear")
@@ -132,7 +133,7 @@ class KernelExpansion(Euclidean):
         (values, own), (coefficients, norms) = tile.extra, prepared
         distances = self.ops.product(coefficients, values)
         distances += norms + own
-        distances[distances < 4 * ROUNDING * own] = 0
+        np.putmask(distances, distances < 4 * ROUNDING * own, 0)
         return distances
 
     @property
@@ -149,11 +150,17 @@ class FeatureSpace(KernelExpansion):
     def positions(self, state: Array) -> Array:
         return state[:, len(self.frame.origin) :]
 
+    def _mapped(self, values: Array) -> Array:
+        return np.asarray(_HOST.product(values, self.mapping.T))
+
     def expansion(self, state: Array) -> Array:
         """The state as `KernelExpansion` has it."""
         coordinates = self.positions(state)
         norms = np.einsum("kf,kf->k", coordinates, coordinates)
-        means, coefficients = state[:, : len(self.frame.origin)], coordinates @ self.mapping
+        means, coefficients = (
+            state[:, : len(self.frame.origin)],
+            _HOST.product(coordinates, self.mapping),
+        )
         return np.concatenate([means, coefficients, norms[:, None]], axis=1)
 
     def prepare(self, state: Array) -> Any:
@@ -164,14 +171,12 @@ class FeatureSpace(KernelExpansion):
 
     def update(self, sums: Sums, state: Array) -> Array:
         mass, rows, values = sums
-        return super().update(
-            (mass, np.concatenate([rows, values @ self.mapping.T], axis=1)), state
-        )
+        return super().update((mass, np.concatenate([rows, self._mapped(values)], axis=1)), state)
 
     def enter(self, points: Any) -> Array:
         points = super().enter(points)
         values = self.kernel.against(_HOST, self.frame, self.landmarks.T, points)
-        return np.concatenate([points, values @ self.mapping.T], axis=1)
+        return np.concatenate([points, self._mapped(values)], axis=1)
 
     def may_merge(self, m: float) -> bool:
         return m > 1
@@ -183,7 +188,8 @@ def span(
     """The landmarks that are needed among `rows`, and the geometry of their span."""
     points = frame.enter(np.asarray(rows, np.float64))
     matrix = kernel.against(ops, frame, ops.load(rows, frame), points)[:, : len(rows)]
-    kept, mapping = factorize(matrix, tolerance)
+    with one_blas_thread:
+        kept, mapping = factorize(matrix, tolerance)
     geometry = FeatureSpace(
         ops, frame, False, kernel=kernel, landmarks=points[kept], mapping=mapping
     )

@@ -65,20 +65,18 @@ class TypicalityAssigner(Assigner):
 class Typifying(Alternation):
     """The possibilistic step, in one kernel where the device has it and there are no gaps."""
 
-    def step(self, state: Array) -> tuple[float, Array]:
+    def _pass(self, state: Array) -> tuple[float, Sums]:
         geometry, rule = self.space.geometry, self.rule
         fused = getattr(geometry.ops, "typicality_pass", None)
         if not fused or geometry.gaps or not isinstance(rule, Possibilistic):
-            return super().step(state)
+            return super()._pass(state)
         objective, totals, mass = self.space.source.reduce(
             lambda block: fused(
                 block.values, block.weights, geometry.frame, state, rule.gamma, rule.m
             ),
             lambda a, b: add_up([a, b]),
         )
-        if mass.any():
-            self._spread = (objective / mass.sum()) ** 0.5
-        return objective, self._update((mass, totals), state)
+        return objective, (mass, totals)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from sfumato._methods.dissimilarity import Metric
+from sfumato._methods.dissimilarity import RULE_OPS, Metric
 from sfumato._sources.source import Block
 from sfumato._threads import ordered_map
 from sfumato._types import Array
@@ -51,7 +51,7 @@ class Relation:
         matrix, n = self.matrix, len(self)
         assert matrix is not None
         if n <= _SMALL_MATRIX:
-            return np.asarray(factors @ matrix)
+            return np.asarray(RULE_OPS.product(factors, matrix))
         from sfumato._kernels.pairwise.symmetric import add_band
 
         padded = np.pad(factors, ((0, len(factors) % 2), (0, -n % 32)))

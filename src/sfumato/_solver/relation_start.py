@@ -42,8 +42,9 @@ def swap_medoids(relation: Relation, medoids: Array) -> Array:
         labels, nearest, second = RULE_OPS.two_nearest(matrix[medoids])
         members = (labels == np.arange(n_clusters)[:, None]) * weights
         # What each cluster's rows cost once a row is added: with their own medoid, and without.
-        kept = members @ np.minimum(matrix, nearest[:, None], out=scratch)
-        costs = members @ np.minimum(matrix, second[:, None], out=scratch) - kept + kept.sum(axis=0)
+        kept = RULE_OPS.product(members, np.minimum(matrix, nearest[:, None], out=scratch))
+        lost = RULE_OPS.product(members, np.minimum(matrix, second[:, None], out=scratch))
+        costs = lost - kept + kept.sum(axis=0)
         cluster, row = divmod(int(costs.argmin()), len(relation))
         if not costs[cluster, row] < nearest @ weights * (1 - _SMALL_GAIN / n_clusters):
             return medoids

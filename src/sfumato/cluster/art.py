@@ -8,42 +8,55 @@ from sklearn.utils.validation import check_is_fitted
 
 from sfumato._checks import check_degrees, check_memory
 from sfumato._kernels.choice import choose_ops
-from sfumato._methods.art import Learning, Network, Recall, mismatch
+from sfumato._kernels.tile import Frame
+from sfumato._methods.art import Learning, Network, Recall, complement_coded, mismatch
 from sfumato._methods.dissimilarity import FLOAT64
+from sfumato._methods.geometry import Euclidean
+from sfumato._methods.space import Space
 from sfumato._methods.survey import survey
-from sfumato._solver.vigilance import choose_vigilance
 from sfumato._sources.array import ArraySource
 from sfumato._types import Array
+from sfumato.cluster import inputs
+from sfumato.cluster.art_start import best_separated, boxes_around, highest_vigilance
 from sfumato.cluster.base import IterativeClusterer, Progress
 from sfumato.cluster.in_memory import read_dense, row_weights
-from sfumato.cluster.parameters import check_choice, check_number
+from sfumato.cluster.parameters import as_generator, check_choice, check_number
 
 # The count of categories is not known beforehand, so "auto" stores only this many memberships.
 _STORED_MEMBERSHIPS = 1 << 25
+_USUAL_COUNT = 8
 
 
 class FuzzyART(IterativeClusterer):
     """Fuzzy adaptive resonance (Carpenter, Grossberg and Rosen 1991), which finds its own count.
 
     Each cluster is a box in the scaled features. A row joins the best box that can grow to hold it
-    with a mean side of at most ``1 - vigilance``, or else opens a new one. The result depends on
+    with a mean side of at most ``1 - vigilance``, or else opens a new one. Learning depends on
     the order of the rows, and clusters are numbered as they were opened.
 
     Parameters
     ----------
     vigilance : float in [0, 1] or "auto", default="auto"
-        Higher values give more and smaller clusters. "auto" tries rising values, and keeps the one
-        with the best Calinski-Harabasz index.
+        Higher values give more and smaller clusters. "auto" starts from boxes around hard c-means
+        clusters, as many as score best in `select_n_clusters`, and takes the highest vigilance
+        that those boxes pass.
     alpha : float above 0, default=0.001
         The choice parameter. Higher values favour small boxes over those that hold the row.
     beta : float in (0, 1], default=1
         The learning rate.
     scale : bool, default=True
         Map each column's range to [0, 1]. With False, the training rows must lie in [0, 1].
+    init : "auto" or array of shape (n_centers, n_features), default="auto"
+        Given centres open the first clusters, in their order. Without them, a vigilance that is a
+        number starts from no clusters, as in the textbook.
     max_iter : int, default=300
         The most passes over the rows.
     tol : float, default=1e-6
         Stop when a pass opens no box and moves no side by more than this. 0 runs `max_iter`.
+    accelerate : bool, default=True
+        Has no effect: learning is always the textbook's.
+    random_state : int, Generator or RandomState, default=0
+        Only the automatic vigilance draws on it.
     store_memberships : bool or "auto", default="auto"
         "auto" stores up to 2^25 memberships. Labels are always stored.
     n_threads, callback, verbose
@@ -73,6 +86,7 @@ class FuzzyART(IterativeClusterer):
     alpha: float
     beta: float
     scale: bool
+    init: Any
     store_memberships: bool | str
     weights_: Array
 
@@ -83,8 +97,11 @@ class FuzzyART(IterativeClusterer):
         alpha: float = 0.001,
         beta: float = 1.0,
         scale: bool = True,
+        init: Any = "auto",
         max_iter: int = 300,
         tol: float = 1e-6,
+        accelerate: bool = True,
+        random_state: Any = 0,
         n_threads: int | None = None,
         store_memberships: bool | str = "auto",
         device: str = "cpu",
@@ -93,7 +110,9 @@ class FuzzyART(IterativeClusterer):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: None = None, sample_weight: Any = None, init_memberships: Any = None
+    ) -> Self:
         """Present the rows in order, until the boxes are still. Boxes left with no row are dropped.
 
         Parameters
@@ -102,8 +121,10 @@ class FuzzyART(IterativeClusterer):
         y : ignored
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 learns as the row would twice running; 0 leaves it out.
+        init_memberships : array of shape (n_samples, n_centers), optional
+            Start from the means under these memberships instead of `init`.
         """
-        return self._learn(X, sample_weight, is_first=True)
+        return self._learn(X, sample_weight, init_memberships, is_first=True)
 
     def partial_fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk. Clusters keep their numbers.
@@ -111,7 +132,7 @@ class FuzzyART(IterativeClusterer):
         The first chunk fixes the scaling and an automatic vigilance.
         `memberships_`, `labels_` and `objective_` are those of the last chunk.
         """
-        return self._learn(X, sample_weight, is_first=not hasattr(self, "weights_"))
+        return self._learn(X, sample_weight, None, is_first=not hasattr(self, "weights_"))
 
     def transform(self, X: Any) -> Array:
         """Memberships, shape (n_samples, n_clusters_), which sum to 1 in each row.
@@ -137,7 +158,7 @@ class FuzzyART(IterativeClusterer):
         overlaps = self._recall(self._points(source)).overlaps
         return -mismatch(overlaps, row_weights(source), source.n_features) * unit
 
-    def _learn(self, X: Any, sample_weight: Any, is_first: bool) -> Self:
+    def _learn(self, X: Any, sample_weight: Any, memberships: Any, *, is_first: bool) -> Self:
         self._check_parameters()
         source, unit = read_dense(self, X, sample_weight, reset=is_first)
         weights = row_weights(source) * unit
@@ -149,14 +170,11 @@ class FuzzyART(IterativeClusterer):
         points = self._points(source)
         if not isinstance(self.vigilance, str):
             self.vigilance_ = float(self.vigilance)
-        elif is_first:
-            self.vigilance_ = choose_vigilance(
-                points[used], weights[used], float(self.alpha), self.n_threads
-            )
+        if is_first:
+            centers = self._given_centers(points, row_weights(source), memberships)
+            self.weights_ = self._first_boxes(points[used], weights[used], centers)
         method = Learning(self._network, points[used], weights[used], float(self.beta))
-        solution = self._run(
-            method, np.empty((0, 2 * source.n_features)) if is_first else self.weights_
-        )
+        solution = self._run(method, self.weights_)
         self.weights_ = solution.state
         found = self._recall(points, source.dtype if self._stores(source.n_rows) else None)
         is_used = np.bincount(found.labels[used], minlength=len(self.weights_)) > 0
@@ -173,8 +191,47 @@ class FuzzyART(IterativeClusterer):
         self.objective_ = mismatch(found.overlaps, weights, source.n_features)
         return self._record(method, solution)
 
+    def _given_centers(self, points: Array, weights: Array, memberships: Any) -> Array | None:
+        """In scaled units."""
+        if memberships is None and isinstance(self.init, str):
+            return None
+        if memberships is None:
+            centers = inputs.read_centers(self.init, len(np.atleast_2d(self.init)), points.shape[1])
+            return np.asarray((centers - self.data_min_) / self.data_range_).clip(0, 1)
+        if not isinstance(self.init, str):
+            raise ValueError("Give a start in init or init_memberships, not both.")
+        shares = inputs.read_memberships(
+            memberships, len(points), np.atleast_2d(memberships).shape[1]
+        )
+        assert shares is not None
+        pulls = shares.T * weights
+        pulls = pulls[pulls.any(axis=1)]
+        return np.asarray(pulls @ points / pulls.sum(axis=1, keepdims=True))
+
+    def _first_boxes(self, points: Array, weights: Array, centers: Array | None) -> Array:
+        """Also sets an automatic vigilance."""
+        if not isinstance(self.vigilance, str):
+            return complement_coded(points[:0] if centers is None else centers)
+        n_rows, n_features = points.shape
+        ops = choose_ops(n_rows, n_features, _USUAL_COUNT, FLOAT64)
+        source = ArraySource(points, weights / weights.max(), n_threads=self.n_threads)
+        space = Space.measure(source, Euclidean(ops, Frame(np.zeros(n_features), 1.0), False))
+        if centers is None:
+            count = max(round(min(weights.sum(), 1e9)), n_rows)  # Weights may be shares.
+            centers = best_separated(space, count, as_generator(self.random_state))
+            labels = space.nearest(centers).label
+            # Clusters are numbered as their first rows come, as if these had opened them.
+            labels = (labels == np.arange(len(centers))[:, None]).argmax(axis=1)[labels]
+        else:
+            labels = space.nearest(centers).label
+        boxes = boxes_around(points, labels)
+        self.vigilance_ = highest_vigilance(boxes)
+        return boxes
+
     def _check_parameters(self) -> None:
         self._check_solver()
+        if isinstance(self.init, str):
+            check_choice("init", self.init, ("auto",))
         check_number("alpha", self.alpha, 0, strict=True)
         check_number("vigilance", self.vigilance, 0, words=("auto",))
         check_number("beta", self.beta, 0, strict=True)
@@ -191,9 +248,8 @@ class FuzzyART(IterativeClusterer):
     def _measure(self, rows: Array) -> None:
         low, high = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
         if self.scale:
-            low, high = survey(ArraySource(rows), choose_ops(len(rows), rows.shape[1], 1, FLOAT64))[
-                :2
-            ]
+            ops = choose_ops(len(rows), rows.shape[1], 1, FLOAT64)
+            low, high = survey(ArraySource(rows), ops)[:2]
         with np.errstate(over="ignore"):
             ranges = high - low
         if np.isinf(ranges).any():

@@ -6,8 +6,8 @@ from typing import Any
 from sfumato._methods.covariance import Gaussians
 from sfumato._solver.start import Fit
 from sfumato._types import Array
-from sfumato.cluster._covariance import CovarianceClusterer
 from sfumato.cluster.base import Progress
+from sfumato.cluster.covariance import CovarianceClusterer
 
 
 class GathGeva(CovarianceClusterer):
@@ -21,6 +21,8 @@ class GathGeva(CovarianceClusterer):
     ----------
     n_clusters, m, regularization, init
         As in `GustafsonKessel`.
+    accelerate : bool, default=True
+        Has no effect: the iteration is always the textbook's.
     n_init, max_iter, tol, random_state, n_threads, store_memberships, device, callback, verbose
         As in `FuzzyCMeans`.
 
@@ -49,6 +51,7 @@ class GathGeva(CovarianceClusterer):
         n_init: int = 1,
         max_iter: int = 300,
         tol: float = 1e-6,
+        accelerate: bool = True,
         random_state: Any = None,
         n_threads: int | None = None,
         store_memberships: bool | str = "auto",

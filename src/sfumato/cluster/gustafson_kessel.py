@@ -6,8 +6,8 @@ from typing import Any
 
 from sfumato._methods.covariance import Ellipsoids
 from sfumato._solver.start import Fit
-from sfumato.cluster._covariance import CovarianceClusterer
 from sfumato.cluster.base import Progress
+from sfumato.cluster.covariance import CovarianceClusterer
 
 
 class GustafsonKessel(CovarianceClusterer):
@@ -21,7 +21,7 @@ class GustafsonKessel(CovarianceClusterer):
     n_clusters : int, default=3
     m : float, "auto" or "mfuzz", default="auto"
         "auto" is the m that fuzzy c-means takes on the standardised columns, or lower if that
-        would lose a small, distant cluster.
+        would blur the clusters, as with many features, or lose a small, distant one.
     regularization : float, default=1e-8
         The least variance of a cluster along any axis, relative to the columns' variances within
         clusters. Other clusters than flat ones are left exact. With 0 a flat cluster is an error.

@@ -138,7 +138,7 @@ verbose
             return n_rows if n_rows <= EXACT_ROWS else min(drawn, n_rows)
         return min(self.n_landmarks, n_rows)
 
-    def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
+    def _ops(self, source: Source, n_clusters: int, m: float, largest: float = 0) -> Ops:
         precision_for(m, n_clusters)  # It refuses an m that is too large.
         row_length = source.n_features + min(source.n_rows, _LANDMARKS)
         # Distances are differences of kernel values, which would leave too few digits of a float32.
@@ -199,15 +199,28 @@ verbose
         length = float(np.square(geometry.positions(mapped.mean)).sum())
         is_faint = mapped.radius**2 <= _FAINTEST * length
         if is_faint and self.n_clusters > 1 and drawn.source.n_rows > 1:
-            raise ValueError(
-                f"kernel={self.kernel!r} with gamma={self.gamma_:.3g} cannot tell the rows of X "
-                "apart. Standardise the columns, or raise gamma."
-            )
+            raise self._too_wide()
         start = super()._start(
             replace(mapped, source=source, weight=space.weight), init_memberships
         )
         start.sample = mapped
         return start
+
+    def _fit_once(self, start: Start) -> Fit:
+        try:
+            return super()._fit_once(start)
+        except ValueError:
+            # The sample's rows are distinct, so it is the kernel that has made too many equal.
+            apart = hard_start.spread_rows(start.sample, self.n_clusters, start.rng)
+            if len(apart) < self.n_clusters <= start.sample.source.n_rows:
+                raise self._too_wide() from None
+            raise
+
+    def _too_wide(self) -> ValueError:
+        return ValueError(
+            f"kernel={self.kernel!r} with gamma={self.gamma_:.3g} cannot tell the rows of X apart. "
+            "Standardise the columns, remove wild values, or raise gamma."
+        )
 
     def _store(self, fit: Fit, order: Array) -> None:
         super()._store(fit, order)

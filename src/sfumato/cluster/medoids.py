@@ -37,10 +37,12 @@ class FuzzyCMedoids(PairwiseClusterer):
         "auto" is hard c-medoids with swaps. The others are "k-means++", "random" and
         "random-memberships"; row numbers of shape (n_clusters,); or points of shape
         (n_clusters, n_features), whose nearest rows are taken. A given start keeps its order.
-    n_init, max_iter, random_state, n_threads, callback, verbose
+    n_init, max_iter, random_state, n_threads, store_memberships, callback, verbose
         As for `FuzzyCMeans`.
     tol : float, default=1e-6
         Any value between 0 and 1 stops when no medoid changes. 0 runs `max_iter` passes.
+    accelerate : bool, default=True
+        Has no effect: the iteration is always the textbook's.
     device : {"cpu"}, default="cpu"
 
     Attributes
@@ -67,8 +69,10 @@ class FuzzyCMedoids(PairwiseClusterer):
         n_init: int = 1,
         max_iter: int = 300,
         tol: float = 1e-6,
+        accelerate: bool = True,
         random_state: Any = None,
         n_threads: int | None = None,
+        store_memberships: bool | str = "auto",
         device: str = "cpu",
         callback: Callable[[Progress], object] | None = None,
         verbose: bool = False,

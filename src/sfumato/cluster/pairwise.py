@@ -37,6 +37,7 @@ class PairwiseClusterer(IterativeClusterer):
     m: float | str
     metric: str | Callable[[Array, Array], float]
     init: Any
+    store_memberships: bool | str
     device: str
     medoid_indices_: Array
 
@@ -68,9 +69,10 @@ class PairwiseClusterer(IterativeClusterer):
         fit = min(fits, key=lambda fit: (fit.method.rule.m, fit.solution.history[-1]))
         self.m_ = fit.method.rule.m
         order = self._store(fit, relation.rows, source.dtype, keep_order=start.is_given)
-        self._memberships, self._labels, objective = self._assign(
-            source, self._own_distances(fit, order, source)
-        )
+        distances = self._own_distances(fit, order, source)
+        self._memberships, self._labels, objective = self._assign(source, distances)
+        if not self._stores_memberships(source):
+            self._memberships = self._labels = None
         self.objective_ = objective * self._weight_unit
         if not math.isfinite(self.objective_):
             raise ValueError(_OVERFLOW)
@@ -153,6 +155,7 @@ class PairwiseClusterer(IterativeClusterer):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("m", self.m, 1, words=("auto", "mfuzz"))
+        check_choice("store_memberships", self.store_memberships, ("auto", True, False))
         if not callable(self.metric):
             check_choice("metric", self.metric, METRICS)
         if isinstance(self.init, str):
@@ -161,6 +164,11 @@ class PairwiseClusterer(IterativeClusterer):
             raise ValueError("m='mfuzz' needs features, so does not support metric='precomputed'.")
         if not isinstance(self.m, str):
             precision_for(self.m, self.n_clusters)  # It refuses an m that is too large.
+
+    def _stores_memberships(self, source: ArraySource) -> bool:
+        return (
+            source.in_memory if self.store_memberships == "auto" else bool(self.store_memberships)
+        )
 
     def _read(self, X: Any, sample_weight: Any, *, reset: bool) -> tuple[ArraySource, float]:
         source, unit = read_dense(self, X, sample_weight, reset=reset)

@@ -20,7 +20,9 @@ from sfumato._sources.device import source_for
 from sfumato._sources.source import Block, Source
 from sfumato._types import Array
 from sfumato.cluster import inputs
-from sfumato.cluster._coding import (
+from sfumato.cluster.base import Progress
+from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.coding import (
     Coding,
     Column,
     column_name,
@@ -29,9 +31,7 @@ from sfumato.cluster._coding import (
     parse_block,
     summarize,
 )
-from sfumato.cluster._columns import chosen_columns, parse_either, table_columns
-from sfumato.cluster.base import Progress
-from sfumato.cluster.centered import CenteredClusterer
+from sfumato.cluster.columns import chosen_columns, parse_either, table_columns
 from sfumato.cluster.parameters import check_number
 
 

@@ -34,7 +34,7 @@ class RelationalFuzzyCMeans(PairwiseClusterer):
         "auto" is the partition of hard c-medoids after swaps. The others are "k-means++", "random"
         and "random-memberships"; row numbers of shape (n_clusters,); or centres of shape
         (n_clusters, n_features). A given start keeps its order.
-    n_init, max_iter, accelerate, random_state, n_threads, callback, verbose
+    n_init, max_iter, accelerate, random_state, n_threads, store_memberships, callback, verbose
         As for `FuzzyCMeans`.
     tol : float, default=1e-6
         Stop when no membership changes by more than this. 0 runs `max_iter` passes.
@@ -73,6 +73,7 @@ class RelationalFuzzyCMeans(PairwiseClusterer):
         accelerate: bool = True,
         random_state: Any = None,
         n_threads: int | None = None,
+        store_memberships: bool | str = "auto",
         device: str = "cpu",
         callback: Callable[[Progress], object] | None = None,
         verbose: bool = False,

@@ -3,11 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from sfumato._checks import check_memory
 from sfumato._kernels.choice import choose_ops
@@ -16,14 +14,15 @@ from sfumato._methods.covariance import Ellipsoids, Reshaping, Spread
 from sfumato._methods.mahalanobis import Mahalanobis
 from sfumato._methods.model import Assigner
 from sfumato._methods.rules import HARD, Fuzzy
-from sfumato._methods.space import Space
+from sfumato._methods.space import Nearest, Space
 from sfumato._methods.survey import frame_around
 from sfumato._solver import hard_start
-from sfumato._solver.fuzzifier import LOWEST_M, halved
-from sfumato._solver.loop import solve
+from sfumato._solver.fuzzifier import KEPT_GAP, LOWEST_M, halved, largest_apart
+from sfumato._solver.loop import Solution, solve
 from sfumato._solver.sample import all_rows, is_small, sample_size
 from sfumato._solver.start import Fit, Start
 from sfumato._sources.source import Source
+from sfumato._threads import one_blas_thread
 from sfumato._types import Array
 from sfumato.cluster.centered import CenteredClusterer
 from sfumato.cluster.parameters import check_number, precision_for
@@ -33,15 +32,12 @@ _TRIAL_STEPS, _TRIAL_TOL = 40, 1e-3
 _CLEAR_GAIN = 0.005
 # A cluster is lost when its rows end this many times as far from a centre as they began.
 _LOST = 10
+# The share of the rows that a higher m may move to another cluster.
+_MOST_MOVED = 0.1
 # The acceleration's memory and the sums of the blocks in flight.
 _STATE_COPIES = 64
 # A row costs its d x d products, and as much again as this many reads of its features.
 _PASSES_IN_FEATURES = 8
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 class _Trial(NamedTuple):
@@ -53,8 +49,6 @@ class _Trial(NamedTuple):
 
 def _loses_a_cluster(method: Reshaping, trial: _Trial) -> bool:
     """Whether the faint pulls of large clusters drew a centre away from a small, distant one."""
-    if not method.geometry.only_falls:  # Exponential distances leave no such pulls.
-        return False
     before, after = method.space.nearest(trial.first), method.space.nearest(trial.last)
     mass, old, new = (
         np.bincount(before.label, before.weight * each)
@@ -63,11 +57,28 @@ def _loses_a_cluster(method: Reshaping, trial: _Trial) -> bool:
     return bool((new > _LOST * np.maximum(old, mass * old.sum() / mass.sum())).any())
 
 
-class _Norm(Mahalanobis):
-    @property
-    def rounding(self) -> float:
-        # With columns in unlike units, true distances may lie below any fixed bound.
-        return 0.0
+def _margins(before: Nearest, now: Nearest) -> Array:
+    """For each cluster as it was, how much nearer its rows now are to it than to the next."""
+    margins = 1 - np.divide(
+        now.distance, now.second, out=np.ones(len(now.second)), where=now.second > 0
+    )
+    return np.bincount(before.label, before.weight * margins * (now.label == before.label))
+
+
+def _keeps_clusters(method: Reshaping, state: Array) -> bool:
+    """Whether a rough fit from `state` leaves its clusters their rows, and keeps them apart.
+
+    Centres cannot tell, since the arms of a cross share one.
+    """
+    before = method.space.nearest(state)
+    floors = KEPT_GAP * _margins(before, before)
+
+    def has_blurred(solution: Solution) -> bool:
+        now = method.space.nearest(solution.state)
+        moved = np.average(now.label != before.label, weights=before.weight)
+        return bool(moved > _MOST_MOVED or (_margins(before, now) < floors).any())
+
+    return not has_blurred(solve(method, state, _TRIAL_STEPS, _TRIAL_TOL, watch=has_blurred))
 
 
 @dataclass
@@ -79,7 +90,7 @@ class _Standardized(Space):
     def in_norm(self, matrix: Array) -> Space:
         """The same rows under another norm matrix, given in working units."""
         old, deviations = self.geometry, self.spread.deviations
-        geometry = _Norm(old.ops, old.frame, False, matrix=matrix)
+        geometry = Mahalanobis(old.ops, old.frame, False, matrix=matrix, reach=deviations)
         axes = geometry.positions(np.diag(deviations))
         variance = np.sum(axes * (self.spread.correlations @ axes))
         return Space(self.source, geometry, self.mean, float(variance) ** 0.5, self.weight)
@@ -102,7 +113,7 @@ class CovarianceClusterer(CenteredClusterer):
         super()._check_parameters()
         check_number("regularization", self.regularization, 0)
 
-    def _ops(self, source: Source, n_clusters: int, m: float) -> Ops:
+    def _ops(self, source: Source, n_clusters: int, m: float, largest: float = 0) -> Ops:
         # The thin axis of a flat cluster would have no digits left in float32.
         dtype, d = precision_for(m, n_clusters, np.dtype(np.float64)), source.n_features
         row_length = d * (d + _PASSES_IN_FEATURES)
@@ -132,39 +143,57 @@ class CovarianceClusterer(CenteredClusterer):
 
     def _fit_once(self, start: Start) -> Fit:
         # On matrices this small, LAPACK's threads wait for each other far longer than they work.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread:
             method, state = self._begin(start)
             return Fit(method, self._run(method, state))
 
     def _begin(self, start: Start) -> tuple[Reshaping, Array]:
         fcm, centers = start.begin()
-        method = self._method(start.space, fcm.rule.m)
+        m = fcm.rule.m
+        if start.lower_m or not start.is_given:
+            m, best = self._search(start, m, centers)
+        method = self._method(start.space, m)
         if start.memberships is not None:
-            state = method.from_memberships(start.memberships, centers)
-        elif start.is_given:
-            state = method.from_centers(start.space, fcm.rule, centers)
-        else:
-            m = fcm.rule.m
-            while True:
-                on_sample = self._method(start.sample, m)
-                best = self._best_trial(start, on_sample, centers)
-                if not (start.lower_m and m > LOWEST_M and _loses_a_cluster(on_sample, best)):
-                    break
-                m = halved(m)
-            method = self._method(start.space, m)
-            # Large data goes on from where the trial ended.
-            state = best.first if is_small(start.space, self.n_clusters) else best.last
-        return method, state
+            return method, method.from_memberships(start.memberships, centers)
+        if start.is_given:
+            return method, method.from_centers(start.space, Fuzzy(m), centers)
+        # Large data goes on from where the trial ended.
+        return method, best.first if is_small(start.space, self.n_clusters) else best.last
+
+    def _search(self, start: Start, m: float, centers: Array) -> tuple[float, _Trial]:
+        """The m to use, which is at most `m`, and the best trial on the sample."""
+        method = self._method(start.sample, m)
+        if not (start.lower_m and method.geometry.only_falls and self.n_clusters > 1):
+            return m, self._best_trial(start, method, centers)
+        # Every cluster is round in its own norm, so beyond d / (d - 2) merged ones may stay merged.
+        d = int(method.geometry.active.sum())
+        safe = largest_apart(lambda tried: tried * (d - 2) <= d, m)
+        method = self._method(start.sample, safe)
+        best = self._best_trial(start, method, centers)
+        if safe > LOWEST_M and _loses_a_cluster(method, best):
+            return self._search(start, halved(safe), centers)
+
+        def works(tried: float) -> bool:
+            return tried <= safe or _keeps_clusters(self._method(start.sample, tried), best.last)
+
+        m = largest_apart(works, m)
+        return m, best if m == safe else best._replace(first=best.last)
 
     def _best_trial(self, start: Start, method: Reshaping, centers: Array) -> _Trial:
         """Try each candidate on the sample."""
         best: _Trial | None = None
+        # With few rows for each feature, some partition fits its own covariances this much better.
+        by_chance = (
+            self.n_clusters * method.geometry.active.sum() / (2 * start.sample.source.n_rows)
+        )
         for state in self._candidates(start, method, centers):
             solution = solve(method, state, _TRIAL_STEPS, _TRIAL_TOL)
             cost = self._cost(Fit(method, solution))
             n_flat = method.geometry.count_flat_axes(solution.state)
             # A flat axis lowers the cost without bound, and may only be a repeated value.
-            if best is None or (cost < best.cost - _CLEAR_GAIN and n_flat <= best.n_flat):
+            if best is None or (
+                cost < best.cost - _CLEAR_GAIN - by_chance and n_flat <= best.n_flat
+            ):
                 best = _Trial(cost, n_flat, state, solution.state)
         assert best is not None
         return best

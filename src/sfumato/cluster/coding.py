@@ -11,7 +11,7 @@ import numpy as np
 from sfumato._kernels.tile import Ops
 from sfumato._sources.source import Block
 from sfumato._types import Array
-from sfumato.cluster._columns import Factor, factorize, parse_numbers
+from sfumato.cluster.columns import Factor, factorize, parse_numbers
 
 Column = Array | Factor
 
