@@ -180,3 +180,11 @@ def test_a_large_dask_frame_is_used_or_refused_by_name():
     assert found.n_clusters == 3
     with pytest.raises(TypeError, match="FuzzyCMedoids does not support Dask"):
         select_n_clusters(sfumato.FuzzyCMedoids(), table)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_of_even_noise_does_not_double_the_count(seed):
+    rng = np.random.default_rng(seed)
+    means = np.array([[6.5, 5, 28, 3], [8.5, 8, 33, 20], [9.8, 6.5, 50, 11], [7.3, 4, 63, 7]])
+    rows = rng.normal(means[rng.integers(4, size=1000)], [0.4, 0.5, 5, 3])
+    assert select(standardized(np.c_[rows, rng.integers(10, size=1000)])).n_clusters == 4

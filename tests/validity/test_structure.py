@@ -5,6 +5,7 @@ from reference import BENCHMARK_SETS, load_labelled, standardized
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, load_wine, make_blobs, make_circles
+from sklearn.preprocessing import scale
 
 import sfumato
 from sfumato import FuzzyCMeans
@@ -132,3 +133,14 @@ def test_large_sorted_data_is_sampled_and_says_so():
 @pytest.mark.parametrize(("n_rows", "n_clusters"), [(5, 1), (3, 3), (3, 2), (4, 2), (6, 4)])
 def test_too_few_rows_show_nothing(n_rows, n_clusters):
     assert not judge(np.random.default_rng(0).normal(size=(n_rows, 8)), n_clusters).clear
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_finding_does_not_depend_on_the_scale(axis):
+    X = scale(make_blobs(90, 6, random_state=0)[0], axis=axis)
+    model = FuzzyCMeans(3, random_state=0).fit(X)
+    expected = structure(model, X)
+    for rows in (X * 1e150, X * 1e-150, (X * 1e30).astype(np.float32)):
+        found = structure(model.fit(rows), rows)
+        assert found.reference == expected.reference
+        assert found.observed == pytest.approx(expected.observed)

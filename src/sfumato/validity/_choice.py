@@ -47,31 +47,24 @@ def combined(measures: Measures, shares: Array, n_rows: int) -> float:
     n_clusters = measures.partition.n_clusters
     # Each centre takes a row's worth of error away, which matters in a small table.
     expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
-    penalty = measures.unexplained() ** _ERROR_POWER * math.sqrt(
-        math.prod(_overlaps(measures, n_rows))
-    )
+    penalty = measures.unexplained() ** _ERROR_POWER * _overlap(measures, n_rows)
     return math.pow(expected, _ERROR_POWER) / penalty if penalty else math.inf
 
 
-def _overlaps(measures: Measures, n_rows: int) -> tuple[float, float]:
-    """Davies-Bouldin, and the same from spreads along the line between two means.
+def _overlap(measures: Measures, n_rows: int) -> float:
+    """Davies-Bouldin, from spreads along the line between two means.
 
-    The first hardly moves with many features; the second is fooled by few rows. Spreads are drawn
+    Spreads in all directions would shrink with any cut, even of a column of noise. They are drawn
     towards the common one, so that a pair of rows does not look like a tight cluster.
     """
     crisp = measures.crisp
     rows = n_rows / crisp.sizes.sum()
     freedom = (crisp.sizes * rows - 1).clip(0, None)[:, None]
-    lengths, offsets = crisp.lengths[:, None] * rows, measures.offsets() * rows
-    common = lengths.sum() / max(freedom.sum(), 1)
+    offsets, common = measures.offsets() * rows, crisp.lengths.sum() * rows / max(freedom.sum(), 1)
     along_any_line = common * math.sqrt(2 / math.pi / measures.partition.source.n_features)
     along = np.maximum((offsets + offsets.T) / (freedom + freedom.T).clip(1, None), along_any_line)
-
-    def overlap(totals: Array, prior: Array | float) -> float:
-        spreads = (totals + _PRIOR_ROWS * prior) / (freedom + _PRIOR_ROWS)
-        return measures.overlap(spreads + spreads.T)
-
-    return overlap(lengths, common), overlap(offsets, along)
+    spreads = (offsets + _PRIOR_ROWS * along) / (freedom + _PRIOR_ROWS)
+    return measures.overlap(spreads + spreads.T)
 
 
 def likelihood(measures: Measures) -> float:

@@ -100,10 +100,16 @@ def spherical_cloud(points: Array) -> Null:
     return draw
 
 
+def within_one(rows: Array) -> Array:
+    """On a scale where squares neither overflow nor vanish."""
+    return np.asarray(rows / (np.nanmax(abs(rows)) or 1), np.float64)
+
+
 def are_profiles(rows: Array) -> bool:
     """Whether rows were standardised one by one, and do not all follow one curve."""
     if rows.shape[1] < 3:
         return False
+    rows = within_one(rows)
     deviations = np.nanstd(rows, axis=1)
     usual = float(np.median(deviations))
     fits = (abs(np.nanmean(rows, axis=1)) < 0.02 * usual) & (abs(deviations - usual) < 0.1 * usual)

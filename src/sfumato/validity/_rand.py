@@ -72,5 +72,5 @@ def _completed(partition: Array) -> Array:
 def _apart(partition: Array) -> Array:
     """How far the first block of rows is from being together with each row."""
     if partition.ndim == 1:
-        return (partition[:_BLOCK, None] != partition).astype(np.float64)
+        return np.asarray(partition[:_BLOCK, None] != partition, np.float64)
     return np.asarray(cdist(partition[:_BLOCK], partition, "cityblock") / 2)

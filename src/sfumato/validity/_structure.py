@@ -106,8 +106,11 @@ def structure(model: Any, X: Any, *, random_state: Any = 0) -> Structure:
         and not sparse.issparse(sample.rows)
         and _nulls.are_profiles(sample.rows)
     )
-    sample = sample if are_profiles else without_gaps(partition, sample)
-    points = np.nan_to_num(sample.rows) if are_profiles else dense_points(partition, sample)
+    if are_profiles:
+        points = np.nan_to_num(_nulls.within_one(sample.rows))
+    else:
+        sample = without_gaps(partition, sample)
+        points = dense_points(partition, sample)
     rows = even_rows(sample)
     even = points[rows].astype(np.float64)
     if not np.ptp(even, axis=0).any():  # Nearly all rows are equal.
