@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -151,3 +152,37 @@ def test_bad_input(run, text, options, message):
     assert outcome.status == 2
     assert message in outcome.stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("spacing", [1, 1e-4])
+def test_a_printed_level_gives_the_classes_beside_it(run, spacing):
+    values = [*np.arange(6) ** 1.7 * spacing, 23]
+    text = "x\n" + "".join(f"{value}\n" for value in values)
+    outcome = run(text, "--no-report")
+    chosen = summary(outcome)
+    printed = dict(re.findall(r"^ +(?:\* +)?([\d.e-]+) +(\d+) ", outcome.stdout, re.MULTILINE))
+    assert list(map(int, printed.values())) == [7, 6, 5, 4, 3, 2, 1]
+    cuts = re.findall(r"at level ([\d.]*\d)", outcome.stdout)
+    assert [int(printed[cut]) for cut in cuts] == [chosen["n_clusters"]] * 2
+    for level, count in printed.items():
+        again = run(text, "--no-report", "--force", "--level", level)
+        assert summary(again)["n_clusters"] == int(count)
+
+
+@pytest.mark.parametrize("text", ["a,b\n1,2\n3,5\n", "a,b\n1,2\n1,2\n1,2\n"])
+def test_no_statistic_is_credited_where_there_was_no_choice(run, text):
+    assert "chosen by default" in run(text, "--columns", "a,b", "--no-report").stdout
+
+
+def test_steps_hold_the_numbers_of_the_book_exactly(run):
+    run(UNITS, *AS_IN_THE_BOOK, "--steps", "--no-report")
+    sheets = steps()
+    assert sheets["similarity"][0] == [1, 0.1, 0.8, 0.5, 0.3]
+    assert [row[-1] for row in sheets["maximum tree"]] == [0.8, 0.6, 0.5, 0.4]
+
+
+@pytest.mark.parametrize(("lowest", "is_advised"), [("1,1", True), ("0,0", False)])
+def test_a_row_that_scaling_zeroes_is_explained(run, lowest, is_advised):
+    outcome = run(f"a,b\n{lowest}\n3,5\n4,2\n", "--columns", "a,b", "--similarity", "cosine")
+    assert "all zeros" in outcome.stderr
+    assert ("--scale max" in outcome.stderr) == is_advised

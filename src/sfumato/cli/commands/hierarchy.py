@@ -81,4 +81,4 @@ def command(
 
             page.write(objects, model, summary, folder)
         write_summary(folder, summary)
-    show_summary(folder, output, describe(summary))
+    show_summary(folder, output, describe(summary, model))

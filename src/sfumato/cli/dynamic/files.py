@@ -1,11 +1,13 @@
 """The files that `sfumato hierarchy` writes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from sfumato.cli.dynamic.job import Objects
+from sfumato.cli.dynamic.levels import printed_levels
 from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.cluster.equivalence import EquivalenceClustering
 from sfumato.io.folder import OutputFolder
@@ -63,7 +65,16 @@ def write_steps(objects: Objects, model: HierarchicalClustering, folder: OutputF
     # The levels of a perturbation are means, which have more decimals than the similarities.
     rounded = isinstance(model, EquivalenceClustering) and model.decimals is not None
     shown = model.decimals if rounded else max(4, model.decimals or 0)
-    write_xlsx(folder.file("steps.xlsx"), _sheets(objects, model), decimals=shown)
+    write_xlsx(folder.file("steps.xlsx"), map(_tidied, _sheets(objects, model)), decimals=shown)
+
+
+def _tidied(sheet: Sheet) -> Sheet:
+    """Without the last bits of arithmetic, as in 0.09999999999999998. The data stay as read."""
+    if sheet.name == "data":
+        return sheet
+    rows = sheet.values.tolist() if isinstance(sheet.values, np.ndarray) else sheet.values
+    rounded = [[round(x, 12) if isinstance(x, float) else x for x in row] for row in rows]
+    return replace(sheet, values=rounded)
 
 
 def _sheets(objects: Objects, model: HierarchicalClustering) -> Iterator[Sheet]:
@@ -85,5 +96,5 @@ def _sheets(objects: Objects, model: HierarchicalClustering) -> Iterator[Sheet]:
         yield Sheet("perturbation", E - R, names, names)
     levels = level_table(objects, model)
     yield Sheet("levels", levels.rows(), levels.columns)
-    for level in model.levels_:
-        yield Sheet(f"cut {level:.6g}", cut(E, level).astype(np.int8), names, names)
+    for level, printed in zip(model.levels_, printed_levels(model).values(), strict=True):
+        yield Sheet(f"cut {printed}", cut(E, level).astype(np.int8), names, names)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sfumato.cli.dynamic.job import Objects
+from sfumato.cli.dynamic.levels import printed_cut
 from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.io.features import counted
 from sfumato.relations import Hierarchy
@@ -14,7 +15,7 @@ _SMALL_SHARE = 0.05
 
 
 def finding(objects: Objects, model: HierarchicalClustering) -> str:
-    n, count, level = len(objects.names), model.n_clusters_, f"level {model.level_:.4g}"
+    n, count, level = len(objects.names), model.n_clusters_, f"level {printed_cut(model)}"
     who, largest = f"The {counted(n, 'object')}", np.bincount(model.labels_).max()
     classes = f"{count:,} classes at {level}"
     if count == 1:

@@ -124,9 +124,25 @@ def _evident_matrix(table: Table) -> Objects | None:
     return objects
 
 
+def _is_zeroed_by_scaling(objects: Objects) -> bool:
+    """Whether the cosine meets a row of zeros that the table itself does not have."""
+    roles, scaling = objects.roles, objects.scaling
+    if not (roles and scaling and scaling.method == "range" and objects.similarity == "cosine"):
+        return False
+    return bool(objects.table.numbers(roles.features)[~objects.X.any(axis=1)].any())
+
+
 def fit(objects: Objects, settings: Settings) -> HierarchicalClustering:
     constant, decimals = settings.constant, settings.decimals
-    objects.pairs(constant, decimals)  # The estimator would name a bad entry by position only.
+    try:
+        objects.pairs(constant, decimals)  # The estimator would name a bad entry by position only.
+    except ValueError as error:
+        if not _is_zeroed_by_scaling(objects):
+            raise
+        raise ValueError(
+            f"{str(error).rstrip('.')}. Scaling to the range turns a row that is lowest in every "
+            "column into zeros: give --scale max or --scale none."
+        ) from None
     estimator = EquivalenceClustering if settings.method == "closure" else PerturbationClustering
     model = estimator(
         objects.similarity,

@@ -7,6 +7,7 @@ import numpy as np
 
 from sfumato.cli.console import table_lines
 from sfumato.cli.dynamic.job import Objects
+from sfumato.cli.dynamic.levels import printed_levels
 from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.io.folder import OutputFolder
 from sfumato.plot.style import shortened
@@ -27,13 +28,14 @@ def write(
     longest = min(max(_LETTERS_OF_ALL_NAMES // n, 16), _LONGEST_NAME)
     with page_style():
         diagram, layout = movable_diagram(model, objects.names)
-    f = model.f_statistics_
+    f, printed = model.f_statistics_, printed_levels(model)
     tree = {
         "names": [shortened(name, longest) for name in objects.names],
         "order": hierarchy.order.tolist(),
         # Places among the levels, so that the page cuts exactly where the model does.
         "links": np.searchsorted(-hierarchy.levels, -hierarchy.links).tolist(),
         "levels": hierarchy.levels.round(10).tolist(),
+        "printed": list(printed.values()),
         "f": None if f is None else list(map(number, f.tolist())),
         "chosen": int(np.argmax(hierarchy.class_counts <= model.n_clusters_)),
         "level": model.level_,
@@ -48,4 +50,5 @@ def write(
         log=list(objects.scaling.log) if objects.scaling else [],
         diagram=diagram,
         tree=tree,
+        printed=printed,
     )

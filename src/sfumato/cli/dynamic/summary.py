@@ -9,6 +9,7 @@ from sfumato.cli.console import Grid, table_lines, table_summary
 from sfumato.cli.dynamic.files import SMALL_TABLE, level_table
 from sfumato.cli.dynamic.finding import finding
 from sfumato.cli.dynamic.job import Objects
+from sfumato.cli.dynamic.levels import printed_cut, printed_levels
 from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.io.roles import Roles
 from sfumato.relations.fitting import EXACT_UP_TO
@@ -68,31 +69,35 @@ def _chosen_by(model: HierarchicalClustering) -> str:
         return "--level"
     if model.n_clusters is not None:
         return "-c"
+    if set(model.class_counts_.tolist()) <= {1, len(model.labels_)}:
+        return "default, as no level groups only some of the objects"
     return "the widest gap" if model.f_statistics_ is None else "the F statistic"
 
 
-def describe(summary: Mapping[str, Any]) -> Iterator[str | Grid]:
+def describe(summary: Mapping[str, Any], model: HierarchicalClustering) -> Iterator[str | Grid]:
     is_matrix = summary["similarity"] == "precomputed"
     yield from table_lines(summary)[: 1 if is_matrix else None]
     name = "Transitive closure of" if summary["method"] == "closure" else "Nearest equivalence to"
     source = f"the {summary['similarity']} similarity (scale: {summary['scale']})"
     error = "" if summary["distortion"] is None else f"; squared error {summary['distortion']:.4g}"
     yield f"{name} {'the matrix' if is_matrix else source}{error}."
-    yield _level_grid(summary)
+    yield _level_grid(summary, printed_levels(model))
     count, sizes = summary["n_clusters"], sorted(summary["sizes"], reverse=True)
     shown = ", ".join(f"{size:,}" for size in sizes[:12]) + (", ..." if count > 12 else "")
     yield (
-        f"Cut at level {summary['level']:.4g}, chosen by {summary['chosen_by']}: "
+        f"Cut at level {printed_cut(model)}, chosen by {summary['chosen_by']}: "
         f"{count:,} {'class of size' if count == 1 else 'classes of sizes'} {shown}."
     )
     yield summary["finding"]
 
 
-def _level_grid(summary: Mapping[str, Any]) -> Grid:
+def _level_grid(summary: Mapping[str, Any], printed: Mapping[int, str]) -> Grid:
     """The coarsest levels, and the chosen one."""
-    levels, count = summary["levels"], summary["n_clusters"]
-    levels = [row for row in levels[:-_LEVELS_SHOWN] if row["n_classes"] == count] + levels[
-        -_LEVELS_SHOWN:
+    count, coarsest = summary["n_clusters"], summary["levels"][-_LEVELS_SHOWN:]
+    levels = [
+        row | {"level": printed[row["n_classes"]]}
+        for row in summary["levels"]
+        if row in coarsest or row["n_classes"] == count
     ]
     keys = list(levels[0])
     if "classes" in keys and len(levels[0]["classes"]) > _WIDEST_CLASSES:

@@ -1,5 +1,5 @@
 // Every class is a run of `order`. At the level in place p, the links after place p are broken.
-const { names, order, links, levels, layout } = tree;
+const { names, order, links, levels, printed, layout } = tree;
 const n = order.length;
 const MOST_STOPS = 80, CLASSES_AT_ONCE = 25, NAMES_AT_ONCE = 30, MOST_FOUND = 100;
 
@@ -91,29 +91,20 @@ function search() {
   byId("found").replaceChildren(element("table", "", ...lines), element("div", "soft", remark));
 }
 
-// Enough digits to tell the level from its neighbours.
-function written(place, round = Math.round) {
-  const near = [levels[place - 1], levels[place + 1]].filter((level) => level !== undefined);
-  const gap = Math.min(1, ...near.map((level) => Math.abs(level - levels[place])));
-  const scale = 10 ** Math.min(Math.max(4, Math.ceil(-Math.log10(gap)) + 1), 10);
-  return round((levels[place] + 1e-10) * scale) / scale;
-}
-
 function show(place, level = levels[place], source = null) {
   const { labels, classes } = classesAt(place);
   const values = {
     slider: stops.findLastIndex((stop) => stop >= place),
-    // Rounded down, so that typing it gives the same classes.
-    level: Math.abs(level - levels[place]) < 1e-9 ? written(place, Math.floor) : level,
+    level: Math.abs(level - levels[place]) < 1e-9 ? printed[place] : level,
     "n-classes": classes.length,
   };
   for (const [id, value] of Object.entries(values)) if (id !== source) byId(id).value = value;
   const how = `${count(classes.length)} class${classes.length === 1 ? "" : "es"}`;
-  const range = place + 1 < levels.length ? `above ${written(place + 1)} and up to` : "up to";
+  const range = place + 1 < levels.length ? `above ${printed[place + 1]} and up to` : "up to";
   const f = tree.f && tree.f[place] !== "–" ? ` F is ${tree.f[place]}.` : "";
   byId("slider").setAttribute("aria-valuetext", how);
   byId("reading").replaceChildren(
-    element("b", "", how), ` at levels ${range} ${written(place)}.${f} `,
+    element("b", "", how), ` at levels ${range} ${printed[place]}.${f} `,
     place === tree.chosen ? "" : element("span", "soft", "To write them to a file, use ", element("code", "", `-c ${classes.length}`), "."),
   );
   byId("reset").style.visibility = place === tree.chosen ? "hidden" : "visible";
