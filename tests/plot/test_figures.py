@@ -1,3 +1,4 @@
+import dask.array as da
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -5,6 +6,7 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
@@ -150,3 +152,17 @@ def test_without_axes_a_figure_is_made(model, tmp_path):
 def test_bad_arguments(draw, error, message):
     with pytest.raises(error, match=message):
         draw()
+
+
+def test_no_number_hides_another(ax):
+    rows = np.array([[0, 0], [5, 5], [5, 5.01], [5.01, 5], [10, 10]])
+    plot.projection(np.eye(5), rows, ax=ax)
+    places = np.array([text.get_position() for text in ax.texts])
+    assert pdist(ax.transData.transform(places)).min() > 1.5 * 10 * ax.figure.dpi / 72
+    assert_allclose(places[[0, 1, 4]], rows[[0, 1, 4]])
+    assert_allclose([line.get_xydata() for line in ax.lines], np.stack([rows, places], 1)[2:4])
+
+
+def test_dask_data_is_not_pulled_into_memory(model, ax):
+    with pytest.raises(TypeError, match="sample of the Dask data"):
+        plot.projection(model, da.from_array(IRIS), ax=ax)

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 
 from sfumato._checks import check_level
 from sfumato._types import Array
-from sfumato.plot.style import as_written, default_axes
+from sfumato.plot.style import as_written, default_axes, shortened
 from sfumato.relations import Hierarchy
 from sfumato.relations.chain import Chain
 
@@ -61,7 +61,7 @@ def dynamic_clustering(
     starts = np.r_[0, shown + 1]
     firsts, sizes = hierarchy.order[starts], np.diff(starts, append=n)
     labels = [
-        _shortened(str(names[first])) if size == 1 else f"({size:,})"
+        shortened(names[first], _LONGEST_NAME) if size == 1 else f"({size:,})"
         for first, size in zip(firsts, sizes, strict=True)
     ]
     classes = np.arange(len(starts)) if level is None else hierarchy.cut(level)[firsts]
@@ -75,11 +75,6 @@ def dynamic_clustering(
 def diagram_size(n_objects: int, max_leaves: int = _MOST_LEAVES) -> tuple[float, float]:
     """The inches that leave room for every leaf's label."""
     return max(6.4, 1.2 + 0.18 * min(n_objects, max_leaves)), 4.8
-
-
-def _shortened(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
 def _branches(links: Array, top: float, classes: Array, coloured: bool) -> LineCollection:

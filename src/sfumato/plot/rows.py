@@ -9,6 +9,7 @@ from scipy import sparse
 
 from sfumato._checks import check_degrees
 from sfumato._types import Array
+from sfumato.cluster.inputs import is_dask
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ def cluster_means(values: Array, labels: Array, largest: Array, n_clusters: int)
 
 def read_partition(model: Any, X: Any) -> tuple[Array, Array, int]:
     """Labels, largest memberships and the number of clusters."""
+    if is_dask(X) or is_dask(model):
+        raise TypeError("Figures take rows that are in memory: compute a sample of the Dask data.")
     if not hasattr(model, "fit"):
         memberships, labels = check_degrees(model, "memberships"), None
     elif X is not None and hasattr(model, "transform"):

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
+from math import hypot
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
@@ -16,6 +19,8 @@ from sfumato.plot.style import as_written, colour_of, default_axes, open_frame, 
 
 _PALE = 0.87
 MOST_NUMBERED = 60
+# Offsets in widths of a number, from none outwards.
+_STEPS_ASIDE = np.array(sorted(product(np.arange(-8, 9) / 4, repeat=2), key=lambda xy: hypot(*xy)))
 
 
 def projection(
@@ -65,14 +70,30 @@ def draw_projection(ax: Axes, rows: Rows) -> Axes:
     rows = rows.take(np.argsort(rows.largest, kind="stable"))
     area = np.clip(420 / np.sqrt(len(rows.labels) + 1), 7, 50)
     ax.scatter(rows.values[:, 0], rows.values[:, 1], s=area, c=_shades(rows), linewidths=0)
-    for k, (x, y) in enumerate(rows.centers if len(rows.centers) <= MOST_NUMBERED else ()):
-        if np.isfinite([x, y]).all():
-            disc = {"boxstyle": "circle,pad=0.25", "fc": colour_of(k), "ec": "white", "lw": 1.3}
-            ax.text(x, y, str(k), color="white", weight="bold", ha="center", va="center", bbox=disc)
+    if len(rows.centers) <= MOST_NUMBERED:
+        _number_centers(ax, rows.centers)
     for axis, name in zip((ax.xaxis, ax.yaxis), rows.columns, strict=True):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         as_written([axis.set_label_text(shortened(name, 36))])
     return open_frame(ax)
+
+
+def _number_centers(ax: Axes, centers: Array) -> None:
+    """A number that would hide an earlier one steps aside, and a line leads to its centre."""
+    ax.autoscale_view()
+    ax.apply_aspect()
+    width = 1.9 * rcParams["font.size"] * ax.figure.dpi / 72
+    taken = np.empty((0, 2))
+    for k in np.flatnonzero(np.isfinite(centers).all(axis=1)).tolist():
+        spots = ax.transData.transform(centers[k]) + width * _STEPS_ASIDE
+        is_free = (np.linalg.norm(spots[:, None] - taken, axis=2) >= width).all(axis=1)
+        step = int((is_free & list(map(ax.bbox.contains, *spots.T))).argmax())
+        taken = np.vstack([taken, spots[step]])
+        x, y = ax.transData.inverted().transform(spots[step]) if step else centers[k]
+        if step:
+            ax.plot(*np.c_[centers[k], [x, y]], color=colour_of(k), scalex=False, scaley=False)
+        disc = {"boxstyle": "circle,pad=0.25", "fc": colour_of(k), "ec": "white", "lw": 1.3}
+        ax.text(x, y, str(k), color="white", weight="bold", ha="center", va="center", bbox=disc)
 
 
 def _shades(rows: Rows) -> Array:
