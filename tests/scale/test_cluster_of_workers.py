@@ -1,10 +1,14 @@
 """A real cluster: two worker processes on loopback."""
 
+import asyncio
 import os
+import pickle
 import platform
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -17,6 +21,7 @@ from scale_cases import START, WEIGHTS, X, assert_same_fit, build
 
 import sfumato
 from sfumato._sources.allocator import _mallopt, reusing_memory
+from sfumato._sources.chunks import _apply_to_held
 from sfumato._sources.cluster import run_on_cluster
 
 CHUNKS = ((0, 1, 900, 0, 800, 298, 1001), (2, 4))
@@ -172,3 +177,16 @@ def test_an_address_with_no_scheduler_is_an_error(monkeypatch):
         address = f"tcp://127.0.0.1:{unanswering.getsockname()[1]}"
         with pytest.raises(ValueError, match=f"No Dask scheduler answers at {address}"):
             run_on_cluster(address, X, len)
+
+
+def test_a_chunk_that_is_released_during_a_pass_is_skipped():
+    class Released(dict):
+        def __iter__(self):
+            return iter([*self.keys(), ("chunks", 7)])
+
+    worker = SimpleNamespace(
+        data=Released({("chunks", 0): (0, 5)}), executor=None, state=SimpleNamespace(nthreads=1)
+    )
+    with ThreadPoolExecutor(1) as pool:  # Apart from any event loop that Dask runs in this thread.
+        reply = pool.submit(asyncio.run, _apply_to_held(pickle.dumps(max), "chunks", worker))
+    assert pickle.loads(reply.result()) == {0: 5}

@@ -190,7 +190,7 @@ def test_there_is_no_fall_back(stand_in, monkeypatch):
         with pytest.raises(ValueError, match="needs an NVIDIA GPU"):
             job(X)
     monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(ValueError, match=r"pip install 'sfumato\[cuda\]'"):
+    with pytest.raises(ValueError, match=r"pip install '\.\[cuda\]'"):
         FuzzyCMeans(device="cuda").fit(X)
     with pytest.raises(ValueError, match="device must be 'cpu' or 'cuda', got 'gpu'"):
         FuzzyCMeans(device="gpu").fit(X)

@@ -17,7 +17,7 @@ def load_cupy() -> Any:
     except ImportError as error:
         raise ValueError(
             "device='cuda' needs CuPy, which could not be imported. "
-            "Install it with: pip install 'sfumato[cuda]'"
+            "In sfumato's folder, run: pip install '.[cuda]'"
         ) from error
     if not cupy.cuda.is_available():
         raise ValueError("device='cuda' needs an NVIDIA GPU and its driver, but CuPy finds none.")

@@ -67,8 +67,9 @@ async def _apply_to_held(job: bytes, name: str, dask_worker: Any) -> bytes:
 
     async def work() -> None:
         while waiting:
-            key = waiting.pop()
-            found[key[1]] = await loop.run_in_executor(dask_worker.executor, function, *held[key])
+            # The first copy of a chunk that was moved may be released during the pass.
+            if chunk := held.get(key := waiting.pop()):
+                found[key[1]] = await loop.run_in_executor(dask_worker.executor, function, *chunk)
 
     await asyncio.gather(*(work() for _ in range(dask_worker.state.nthreads)))
     return bytes(cloudpickle.dumps(found))

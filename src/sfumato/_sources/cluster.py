@@ -37,7 +37,9 @@ def run_on_cluster(address: str, rows: Array, job: Callable[[Any], Result]) -> R
         from distributed import Client, KilledWorker
         from distributed.comm.core import CommClosedError
     except ImportError:
-        raise ValueError("A cluster needs Dask: pip install 'sfumato[dask]'") from None
+        raise ValueError(
+            "A cluster needs Dask. In sfumato's folder, run: pip install '.[dask]'"
+        ) from None
     try:
         client = Client(address, timeout=_PATIENCE)
     except OSError:
