@@ -212,3 +212,13 @@ def test_the_automatic_m_keeps_wide_clusters_apart(given):
 def test_the_automatic_m_on_wine():
     X, y = load_wine(return_X_y=True)
     assert adjusted_rand_score(y, GustafsonKessel(3, random_state=0).fit_predict(X)) > 0.8
+
+
+@both
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_of_two_values_splits_only_data_without_other_gaps(kind, seed):
+    rng = np.random.default_rng(seed)
+    flag, blobs = rng.integers(2, size=400), rng.normal(size=(400, 2)) + HALVES[:, None] * [10, 0]
+    model = kind(2, random_state=0)
+    assert adjusted_rand_score(HALVES, model.fit_predict(np.c_[blobs, flag])) > 0.98
+    assert adjusted_rand_score(flag, model.fit_predict(np.c_[9 * rng.random(400), flag])) == 1

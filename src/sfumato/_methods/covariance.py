@@ -152,6 +152,11 @@ class Ellipsoids(Euclidean):
         values, _ = self._axes(covariances, np.sqrt(variances + self._typical(variances, priors)))
         return int((values < _FLAT).sum())
 
+    def has_constant_columns(self, state: Array) -> bool:
+        """Whether in every cluster some active column has a single value."""
+        variances = np.einsum("kff->kf", self.unpack(state)[1]) / self.deviations**2
+        return bool((variances[:, self.active] < _REDUNDANT).any(axis=1).all())
+
     def centers(self, state: Array) -> Array:
         return self.frame.leave(state[:, : len(self.deviations)] * self.deviations)
 

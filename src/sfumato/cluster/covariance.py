@@ -26,6 +26,7 @@ from sfumato._threads import one_blas_thread
 from sfumato._types import Array
 from sfumato.cluster.centered import CenteredClusterer
 from sfumato.cluster.parameters import check_number, precision_for
+from sfumato.validity._shapes import log_likelihood_ratio
 
 _TRIAL_STEPS, _TRIAL_TOL = 40, 1e-3
 # A later trial must gain this much in `_cost`, so that equal results do not trade places.
@@ -34,6 +35,8 @@ _CLEAR_GAIN = 0.005
 _LOST = 10
 # The share of the rows that a higher m may move to another cluster.
 _MOST_MOVED = 0.1
+# Cutting one even cloud gains no likelihood; clusters five deviations apart gain this for a row.
+_REAL_GAP = 0.3
 # The acceleration's memory and the sums of the blocks in flight.
 _STATE_COPIES = 64
 # A row costs its d x d products, and as much again as this many reads of its features.
@@ -55,6 +58,15 @@ def _loses_a_cluster(method: Reshaping, trial: _Trial) -> bool:
         for each in (1, before.distance, after.distance)
     )
     return bool((new > _LOST * np.maximum(old, mass * old.sum() / mass.sum())).any())
+
+
+def _beats_a_split_by_value(method: Reshaping, trial: _Trial, best: _Trial) -> bool:
+    """Whether `trial` has real gaps, where `best` only sorts the rows by a column of few values."""
+    if trial.n_flat or not method.geometry.has_constant_columns(best.last):
+        return False
+    found = method.space.nearest(trial.last)
+    points = method.plain.centers_at(method.plain.block.values)
+    return log_likelihood_ratio(points, found.weight, found.label) > _REAL_GAP
 
 
 def _margins(before: Nearest, now: Nearest) -> Array:
@@ -189,12 +201,16 @@ class CovarianceClusterer(CenteredClusterer):
         for state in self._candidates(start, method, centers):
             solution = solve(method, state, _TRIAL_STEPS, _TRIAL_TOL)
             cost = self._cost(Fit(method, solution))
-            n_flat = method.geometry.count_flat_axes(solution.state)
+            trial = _Trial(
+                cost, method.geometry.count_flat_axes(solution.state), state, solution.state
+            )
             # A flat axis lowers the cost without bound, and may only be a repeated value.
-            if best is None or (
-                cost < best.cost - _CLEAR_GAIN - by_chance and n_flat <= best.n_flat
+            if (
+                best is None
+                or (cost < best.cost - _CLEAR_GAIN - by_chance and trial.n_flat <= best.n_flat)
+                or _beats_a_split_by_value(method, trial, best)
             ):
-                best = _Trial(cost, n_flat, state, solution.state)
+                best = trial
         assert best is not None
         return best
 
