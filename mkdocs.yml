@@ -1,8 +1,9 @@
 site_name: sfumato
 site_description: Fast fuzzy clustering and fuzzy pattern recognition
 theme:
-  name: readthedocs
+  name: mkdocs
   highlightjs: false
+  navigation_depth: 3
 use_directory_urls: false
 validation:
   omitted_files: warn
@@ -10,6 +11,8 @@ validation:
   anchors: warn
 markdown_extensions:
   - tables
+  - pymdownx.highlight:
+      noclasses: true
   - pymdownx.superfences
 plugins:
   - search
@@ -24,10 +27,13 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            merge_init_into_class: true
+            separate_signature: true
+            docstring_section_style: list
+            members_order: source
             heading_level: 3
             filters: ["!^_"]
 nav:
-  - index.md
   - Clustering:
       - choosing.md
       - methods/cmeans.md
@@ -40,7 +46,7 @@ nav:
       - methods/kohonen.md
       - methods/art.md
       - validity.md
-  - Sets and relations:
+  - Textbook:
       - sets.md
       - recognition.md
       - relations.md
@@ -49,13 +55,14 @@ nav:
       - images.md
       - documents.md
       - faces.md
-  - Files and commands:
+  - Commands:
       - command-line.md
       - tables.md
       - reports.md
       - models.md
       - scale.md
   - Reference:
+      - Where to start: index.md
       - migrating.md
       - benchmarks.md
       - architecture.md
