@@ -18,6 +18,7 @@ from sfumato.cli.options import with_groups_expanded
 
 app = typer.Typer(
     help="Fuzzy clustering and fuzzy pattern recognition.",
+    epilog="Start with: sfumato cluster table.xlsx. For options: sfumato COMMAND --help",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,7 +37,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _group(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool,
+        typer.Option("--version", metavar="", callback=_print_version, help="Print the version."),
     ] = False,
 ) -> None:
     pass

@@ -52,11 +52,11 @@ Scale = Annotated[
     Option(
         "--scale",
         metavar="HOW",
-        help="standard, range, max, rows or none.",
+        help="standard (z-scores), range (0 to 1), max, rows (z-scores of each row) or none.",
         rich_help_panel=COLUMNS,
     ),
 ]
-Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these first.")]
+Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these columns.")]
 Format = Annotated[TableFormat, Option(help="Format of the memberships.", rich_help_panel=OUTPUT)]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random start.")]
 
@@ -75,20 +75,29 @@ _GROUPS: dict[type, dict[str, Any]] = {
         name: Annotated[list[str] | None, text_option(COLUMNS, "LIST", help, f"--{name}")]
         for name, help in [
             ("columns", "Use only these: names, positions or FIRST..LAST, with commas between."),
-            ("exclude", "Carry these along unused."),
+            ("exclude", "Copy these columns to the results without using them."),
             ("id", "The column that names the rows."),
         ]
     },
     Output: {
         "output": Annotated[
             Path | None,
-            text_option(OUTPUT, "DIR", "Folder for the results; else a new one.", "--output", "-o"),
+            text_option(
+                OUTPUT, "DIR", "Folder for the results. Default: a new one.", "--output", "-o"
+            ),
         ],
         "force": Annotated[
-            bool, Option("--force", help="Use a folder that is not empty.", rich_help_panel=OUTPUT)
+            bool,
+            Option(
+                "--force",
+                metavar="",
+                help="Use a folder that is not empty.",
+                rich_help_panel=OUTPUT,
+            ),
         ],
         "json": Annotated[
-            bool, Option("--json", help="Print summary.json instead.", rich_help_panel=OUTPUT)
+            bool,
+            Option("--json", metavar="", help="Print the summary as JSON.", rich_help_panel=OUTPUT),
         ],
     },
 }

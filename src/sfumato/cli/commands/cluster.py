@@ -17,20 +17,38 @@ def command(
     table: TablePath,
     clusters: Annotated[
         str | None,
-        text_option(_METHOD, "N", "A count, or a range as 2..8; else 2..11.", "--clusters", "-c"),
+        text_option(
+            _METHOD, "N", "How many, or a range to choose from. Default: 2..11.", "--clusters", "-c"
+        ),
     ] = None,
     fuzzifier: Annotated[
-        str, text_option(_METHOD, "M", "A number from 1, auto or mfuzz.", "--fuzzifier", "-m")
+        str,
+        text_option(
+            _METHOD,
+            "M",
+            "1 is crisp, more is softer; or auto (the default) or mfuzz.",
+            "--fuzzifier",
+            "-m",
+        ),
     ] = "auto",
-    method: Annotated[str, text_option(_METHOD, "NAME", f"{', '.join(METHODS)}.")] = "fcm",
+    method: Annotated[
+        str, text_option(_METHOD, "NAME", f"{', '.join(METHODS)}. Default: fcm.")
+    ] = "fcm",
     metric: Annotated[
-        str, text_option(_METHOD, "NAME", "euclidean, manhattan, cosine or mahalanobis.")
+        str,
+        text_option(
+            _METHOD, "NAME", "For fcm: euclidean (the default), manhattan, cosine, mahalanobis."
+        ),
     ] = "euclidean",
     noise: Annotated[
-        str | None, text_option(_METHOD, "DISTANCE", "Rows farther off are noise; or auto.")
+        str | None,
+        text_option(
+            _METHOD, "DISTANCE", "For fcm: rows this far from every centre are noise; or auto."
+        ),
     ] = None,
     vigilance: Annotated[
-        float | None, text_option(_METHOD, "LEVEL", "For art: higher gives more clusters.")
+        float | None,
+        text_option(_METHOD, "LEVEL", "For art: from 0 to 1; higher gives more clusters."),
     ] = None,
     seed: Seed = 0,
     scale: Scale = "standard",
@@ -49,20 +67,26 @@ def command(
         text_option(_ROWS, "SHARE", "Set aside rows with more gaps; 0.25 with --scale rows."),
     ] = None,
     core: Annotated[
-        float | None, text_option(_ROWS, "LEVEL", "List each cluster's rows above this, as 0.5.")
+        float | None,
+        text_option(_ROWS, "LEVEL", "List rows with a higher membership in cores.csv."),
     ] = None,
-    device: Annotated[str, text_option(_WHERE, "NAME", "cpu or cuda.")] = "cpu",
+    device: Annotated[str, text_option(_WHERE, "NAME", "cpu (the default) or cuda.")] = "cpu",
     scheduler: Annotated[
         str | None, text_option(_WHERE, "ADDRESS", "Fit on this running Dask cluster.")
     ] = None,
     format: Format = "csv",
-    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: Annotated[
+        bool, Option("--no-report", metavar="", help="Do not write report.html.")
+    ] = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,
     output: Output,
 ) -> None:
-    """Find fuzzy clusters among the rows of a table."""
+    """Find fuzzy clusters among the rows of a table.
+
+    It chooses the columns, the number of clusters and m, unless you give them.
+    """
     if method not in METHODS:
         raise ValueError(f"--method must be one of {', '.join(METHODS)}; got {method!r}")
     settings = Settings(

@@ -19,14 +19,20 @@ def command(
     ],
     weights: Annotated[
         str | None,
-        Option(metavar="LIST", help="As 5,3,2 in the order of the standards, or as a=5,b=3,c=2."),
+        Option(metavar="LIST", help="Indicators' weights: 5,3,2 in order, or a=5,b=3,c=2."),
     ] = None,
     operator: Annotated[
-        Literal["weighted-mean", "max-min"], Option(help="How the indicators are combined.")
+        Literal["weighted-mean", "max-min"],
+        Option(metavar="NAME", help="How indicators combine: weighted-mean or max-min."),
     ] = "weighted-mean",
     steps: Annotated[
         bool,
-        Option("--steps", help="Write each sample's matrix to steps.xlsx.", rich_help_panel=OUTPUT),
+        Option(
+            "--steps",
+            metavar="",
+            help="Write each sample's matrix to steps.xlsx.",
+            rich_help_panel=OUTPUT,
+        ),
     ] = False,
     standards_sheet: Annotated[
         str | None, text_option(READING, "NAME", "Sheet of the standards; --sheet is the samples'.")

@@ -1,7 +1,7 @@
 """`sfumato recognize`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
@@ -19,9 +19,14 @@ def command(
     samples: Annotated[
         Path, Argument(metavar="SAMPLES", help="Table of degrees, with a row for each sample.")
     ],
-    measure: Annotated[Measure, Option(help="The measure of closeness.")] = "max-min",
+    measure: Annotated[
+        Measure, Option(metavar="NAME", help=f"Closeness: {', '.join(get_args(Measure))}.")
+    ] = "max-min",
     steps: Annotated[
-        bool, Option("--steps", help="Write the working to steps.xlsx.", rich_help_panel=OUTPUT)
+        bool,
+        Option(
+            "--steps", metavar="", help="Write the working to steps.xlsx.", rich_help_panel=OUTPUT
+        ),
     ] = False,
     patterns_sheet: Annotated[
         str | None, text_option(READING, "NAME", "Sheet of the patterns; --sheet is the samples'.")

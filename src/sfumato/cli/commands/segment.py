@@ -21,10 +21,12 @@ def command(
     image: Annotated[
         Path, Argument(metavar="IMAGE", help="PNG, JPEG, TIFF or NIfTI file.", show_default=False)
     ],
-    classes: Annotated[int, Option("--classes", "-c", min=1, max=255, help="Number of classes.")],
+    classes: Annotated[
+        int, Option("--classes", "-c", min=1, max=255, metavar="N", help="Number of classes.")
+    ],
     mask: Annotated[str, Option(metavar="FILE", help=_MASK)] = "auto",
     bias_field: Annotated[
-        bool, Option("--bias-field", help="Estimate and remove smooth shading.")
+        bool, Option("--bias-field", metavar="", help="Estimate and remove smooth shading.")
     ] = False,
     spatial: Annotated[str, Option(metavar="HOW", help=_SPATIAL)] = "auto",
     spacing: Annotated[str | None, Option(metavar="LIST", help=_SPACING)] = None,

@@ -22,20 +22,28 @@ def command(
             show_default=False,
         ),
     ],
-    clusters: Annotated[int, Option("--clusters", "-c", min=1, help="Number of topics.")],
+    clusters: Annotated[
+        int, Option("--clusters", "-c", min=1, metavar="N", help="Number of topics.")
+    ],
     seed: Seed = 0,
     text: Annotated[
         list[str] | None,
-        text_option(_TEXT, "LIST", "The table's columns of text; else the one with the most."),
+        text_option(_TEXT, "LIST", "The table's columns of text. Default: the wordiest."),
     ] = None,
     lines: Annotated[
-        bool, Option("--lines", help="Each line of the file is a document.", rich_help_panel=_TEXT)
+        bool,
+        Option(
+            "--lines",
+            metavar="",
+            help="Each line of the file is a document.",
+            rich_help_panel=_TEXT,
+        ),
     ] = False,
     stop_words: Annotated[
         list[str] | None, text_option(_TEXT, "LIST", "Words to ignore, with commas between.")
     ] = None,
     terms: Annotated[
-        int, Option(min=1, help="Words to list for each topic.", rich_help_panel=_TEXT)
+        int, Option(min=1, metavar="N", help="Words to list for each topic.", rich_help_panel=_TEXT)
     ] = 10,
     *,
     reading: ReadOptions,
