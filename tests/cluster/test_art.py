@@ -117,6 +117,12 @@ def test_the_default_finds_groups_that_no_vigilance_alone_would(n_rows, d, devia
     assert adjusted_rand_score(y, model.labels_) > 0.95
 
 
+def test_the_default_withstands_a_column_of_noise():
+    X, y = make_blobs(600, centers=[[0, 0], [15, 0], [0, 15]], random_state=0)
+    noise = np.random.default_rng(0).random(600)
+    assert adjusted_rand_score(y, FuzzyART().fit_predict(np.c_[X, noise])) == 1
+
+
 @pytest.mark.parametrize("vigilance", ["auto", 0.75])
 def test_a_given_start_opens_the_first_clusters(vigilance):
     model = FuzzyART(vigilance, scale=False)

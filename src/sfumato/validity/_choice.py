@@ -16,8 +16,6 @@ from sfumato.validity._points import dense_points, even_rows, without_gaps
 
 _ROWS = 4096
 _PRIOR_ROWS = 3
-# Set on generated and public data: less joins close clusters, and more splits long ones.
-_ERROR_POWER = 1.25
 _SLIGHT_LEAK = 0.005
 
 
@@ -47,8 +45,8 @@ def combined(measures: Measures, shares: Array, n_rows: int) -> float:
     n_clusters = measures.partition.n_clusters
     # Each centre takes a row's worth of error away, which matters in a small table.
     expected = featureless_error(shares, n_clusters) * ((n_rows - n_clusters) / (n_rows - 1)) ** 2
-    penalty = measures.unexplained() ** _ERROR_POWER * _overlap(measures, n_rows)
-    return math.pow(expected, _ERROR_POWER) / penalty if penalty else math.inf
+    penalty = measures.unexplained() * _overlap(measures, n_rows)
+    return expected / penalty if penalty else math.inf
 
 
 def _overlap(measures: Measures, n_rows: int) -> float:
