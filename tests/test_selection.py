@@ -188,3 +188,13 @@ def test_a_column_of_even_noise_does_not_double_the_count(seed):
     means = np.array([[6.5, 5, 28, 3], [8.5, 8, 33, 20], [9.8, 6.5, 50, 11], [7.3, 4, 63, 7]])
     rows = rng.normal(means[rng.integers(4, size=1000)], [0.4, 0.5, 5, 3])
     assert select(standardized(np.c_[rows, rng.integers(10, size=1000)])).n_clusters == 4
+
+
+@pytest.mark.parametrize("seed", [7, 10, 11])
+def test_the_winner_has_the_partition_that_was_scored(seed):
+    rng, sizes = np.random.default_rng(seed), [30_000, 20_000, 6000, 3000, 1000]
+    centers = rng.normal(size=(5, 6)).repeat(sizes, axis=0) * 3
+    X = standardized(centers + rng.normal(size=centers.shape))
+    found = select(X)
+    scored = found.scores[found.n_clusters]["davies_bouldin"]
+    assert validity.davies_bouldin(found.estimator, X) == pytest.approx(scored, rel=0.05)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _num_samples
 
@@ -28,6 +29,8 @@ _ROUGH_TOL = 1e-4
 # Scores are flat when the best is within this share of their median. "combined" is a product of
 # two scores, and moves twice as far.
 _FLAT = 0.1
+# Two partitions are others if their adjusted Rand index is this far below 1.
+_UNLIKE = 0.1
 # In the order that "auto" prefers.
 _OWN_SCORES = ("isolation", "likelihood", "combined")
 
@@ -40,7 +43,8 @@ class Selection:
     ----------
     n_clusters : int
     estimator
-        Fitted to all of X with that count and its own settings, its own m included.
+        Fitted to all of X with that count and its own settings, its own m included. If that
+        misses the partition that won on a sample, `init` holds the centres of that partition.
     scores : dict
         For each count, its `validity.scores`, "combined", and "smallest_gap", the least distance
         between two centres. ``pandas.DataFrame(scores).T`` is the table.
@@ -145,12 +149,11 @@ def select_n_clusters(
     scores = _scores(fits, trial)
     index, merits = _merits(index, scores, estimator)
     best = max(merits, key=merits.__getitem__)
-    winner = clone(estimator).set_params(n_clusters=best)
     middle = float(np.median(list(merits.values())))
     margin = _FLAT * abs(middle) * (2 if index == "combined" else 1)
     return Selection(
         n_clusters=best,
-        estimator=_fit(winner, X, sample_weight),
+        estimator=_winner(estimator, fits[best], trial, X, sample_weight),
         scores=scores,
         index=index,
         m=getattr(fits[best], "m_", None),
@@ -213,6 +216,23 @@ def _even_trial(X: Any, sample_weight: Any, largest: int) -> _Trial:
 
 def _fit(estimator: Any, X: Any, weights: Any) -> Any:
     return estimator.fit(X) if weights is None else estimator.fit(X, sample_weight=weights)
+
+
+def _winner(estimator: Any, scored: Any, trial: _Trial, X: Any, weights: Any) -> Any:
+    """An ordinary fit to all of X, unless its own sample leads it to other clusters than won."""
+    winner = _fit(clone(estimator).set_params(n_clusters=scored.n_clusters), X, weights)
+    if not (trial.is_sample and hasattr(scored, "m_") and hasattr(scored, "cluster_centers_")):
+        return winner
+
+    def agreement(model: Any) -> float:
+        with warnings.catch_warnings(action="ignore"):  # The sample has lost the columns' names.
+            return float(adjusted_rand_score(scored.predict(trial.X), model.predict(trial.X)))
+
+    if (to_beat := agreement(winner) + _UNLIKE) >= 1:
+        return winner
+    centers = getattr(scored, "prototypes_", scored.cluster_centers_)
+    continued = _fit(clone(winner).set_params(init=centers), X, weights)
+    return continued if agreement(continued) > to_beat else winner
 
 
 def _fit_at_one_m(

@@ -253,3 +253,12 @@ def test_bad_arguments():
         validity.scores(IRIS, IRIS)
     with pytest.raises(ValueError, match="2 features"):
         validity.scores(FuzzyCMeans().fit(IRIS), IRIS[:, :2])
+
+
+def test_categories_with_gaps_in_only_some_tiles():
+    X = np.c_[IRIS[:, :2], np.arange(150) // 50].repeat(1000, axis=0)
+    model = sfumato.FuzzyKPrototypes(categorical=[2], random_state=0).fit(X[::1000])
+    complete = validity.xie_beni(model, X), validity.davies_bouldin(model, X)
+    X[5, 2] = np.nan
+    gapped = validity.xie_beni(model, X), validity.davies_bouldin(model, X)
+    assert gapped == pytest.approx(complete, rel=1e-3)

@@ -68,7 +68,7 @@ def _label_sums(ruler: Euclidean, prepared: Any, part: Assigned) -> Sums:
     np.multiply(ruler.ops.xp.arange(len(pulls))[:, None] == part.labels, part.weights, out=pulls)
     sums = ruler.sums(part.tile, pulls, prepared)
     if ruler.gaps and part.tile.observed is None:  # Other tiles count what they observe.
-        return *sums, np.broadcast_to(sums[0][:, None], sums[1].shape)
+        return *sums[:2], np.broadcast_to(sums[0][:, None], sums[1].shape), *sums[2:]
     return sums
 
 
