@@ -4,6 +4,7 @@ theme:
   name: mkdocs
   highlightjs: false
   navigation_depth: 3
+exclude_docs: "*.py"
 use_directory_urls: false
 validation:
   omitted_files: warn
@@ -21,6 +22,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/signatures.py]
             docstring_style: numpy
             docstring_options:
               warnings: false

@@ -1,5 +1,7 @@
 """The installed fuzzy c-means peers behind one signature, and data to time them on."""
 
+import math
+
 import numpy as np
 
 from benchmarks.harness import peer, seconds_per_iteration
@@ -14,12 +16,14 @@ def blobs(n_rows, n_features, n_clusters, dtype=np.float64):
     """
     rng = np.random.default_rng(0)
     centers = rng.normal(size=(n_clusters, n_features)) * 2 / np.sqrt(n_features)
-    centers[:, :2] = rng.uniform(-8, 8, size=(n_clusters, n_features))[:, :2]
+    side = n_clusters if n_features == 1 else math.ceil(math.sqrt(n_clusters))
+    grid = np.column_stack(np.divmod(np.arange(n_clusters), side)[::-1])
+    centers[:, :2] = 6 * grid[:, :n_features]
     X = rng.standard_normal((n_rows, n_features), dtype=dtype)
     X[:, 2:] *= 0.5 / np.sqrt(n_features)
     X[:, :2] *= 2
     X += centers.astype(dtype)[rng.integers(n_clusters, size=n_rows)]
-    return X, X[:n_clusters] + 0.01
+    return X, centers + 0.5
 
 
 def our_iteration(X, centers, m, estimator=FuzzyCMeans, long=42, **parameters):

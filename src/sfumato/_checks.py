@@ -16,7 +16,7 @@ _ALWAYS_FITS = 1 << 26
 
 
 def slack(dtype: DTypeLike = np.float64) -> float:
-    """How far rounding may have moved a degree: 1 - 0.1 * 6 is below 0.4 in floating point."""
+    """How far rounding may have moved a degree: a computed 0.4 can be 0.3999999999999999."""
     return 1e-6 if np.dtype(dtype) == np.float32 else 1e-9
 
 

@@ -196,3 +196,13 @@ def test_partial_fit_recovers_from_a_first_chunk_that_misses_clusters():
         model.partial_fit(chunk)
     assert -model.score(X) < 1.01 * FuzzyCMeans(25, random_state=0).fit(X).objective_
     assert len(pickle.dumps(model)) < X.nbytes / 2
+
+
+def test_a_sparse_column_with_a_vast_offset_is_refused():
+    with pytest.raises(ValueError, match="Column 1 of sparse X has an offset"):
+        fit(sparse.csr_array(IRIS + np.array([0, 1.7e9, 0, 0])))
+
+
+def test_a_norm_matrix_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match="500,000 x 500,000"):
+        fit(np.eye(3, 500_000), metric="mahalanobis")

@@ -218,3 +218,10 @@ def test_hot_pixels_take_no_class_but_a_bright_spot_does():
 
 def test_clipped_grain_is_not_salt_and_pepper():
     assert segment(grey(layout("islands"), 20, darkest=30), 4).impulses == 0
+
+
+def test_lone_spots_are_kept_where_they_are_the_only_other_class():
+    rng = np.random.default_rng(0)
+    spots = rng.random((200, 200)) < 0.005
+    image = np.where(spots, 200, rng.normal(20, 2, spots.shape)).round().astype(np.uint8)
+    assert (segment(image, 2).labels == spots).all()

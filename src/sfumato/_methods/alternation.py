@@ -23,7 +23,7 @@ class Alternation:
     space: Space
     rule: Rule
     mass: Array = field(init=False)  # each cluster's total pull in the last step
-    _spread: float = field(default=math.inf, init=False)  # the typical length of those pulls
+    spread: float = field(default=math.inf, init=False)  # the typical length of those pulls
     _growing_move: float = field(default=0.0, init=False)
 
     @property
@@ -41,9 +41,12 @@ class Alternation:
 
     def step(self, state: Array) -> tuple[float, Array]:
         objective, sums = self._pass(state)
-        if mass := float(sums[0].sum()):
-            self._spread = (objective / mass) ** (1 / self.space.geometry.power)
+        self._note_spread(objective, sums[0])
         return objective, self._update(sums, state)
+
+    def _note_spread(self, objective: float, mass: Array) -> None:
+        if total := float(mass.sum()):
+            self.spread = (objective / total) ** (1 / self.space.geometry.power)
 
     def _pass(self, state: Array) -> tuple[float, Sums]:
         return one_pass(self.space.source, self.space.geometry, self.rule, state)
@@ -68,7 +71,7 @@ class Alternation:
         largest = float(np.einsum("kf,kf->k", moves, moves).max()) ** 0.5
         # One wild value can make the radius so large that every move would count as none.
         radius = self.space.radius
-        unit = min(radius, max(_RADIUS_IN_SPREADS * self._spread, 1e-20 * radius))
+        unit = min(radius, max(_RADIUS_IN_SPREADS * self.spread, 1e-20 * radius))
         # At a large m, a centre that starts on a row leaves it by moves that are tiny but growing.
         is_leaving = self.rule.m > _STICKY_M and largest > self._growing_move
         self._growing_move = largest if is_leaving else math.inf

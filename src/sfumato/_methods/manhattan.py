@@ -88,6 +88,7 @@ class Medians(Alternation):
             return objective, own.sum(axis=1, dtype=np.float64)
 
         objective, mass = sum_tiles(source, geometry, len(state), task)
+        self._note_spread(objective, mass)
         return objective, self._medians(pulls, mass, state)
 
     def from_memberships(self, memberships: Array, state: Array) -> Array:

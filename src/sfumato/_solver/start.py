@@ -1,6 +1,5 @@
 """From data to a fuzzy c-means fit that is in the right basin, at an m that keeps centres apart."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -128,7 +127,7 @@ class Start:
         best = solve(method, state, _ROUGH_STEPS, _ROUGH_TOL)
         if self.space.geometry.may_merge(method.rule.m):
             return best.state
-        # The best hard start is not always in the best fuzzy basin, so large data tries others.
+        # Another start may lead to a lower fuzzy optimum, and large data can afford to try.
         # The fuzzy objective alone would trade a small, distant cluster for a split of a large one.
         allowed_error = _HARD_ERROR_SLACK * self._hard_error(best.state)
         affordable = self.space.source.n_rows // (8 * sample.sample_size(self.n_clusters))
@@ -162,12 +161,11 @@ class Start:
     def _has_merged(self, fit: Fit) -> bool:
         if self.n_clusters == 1:
             return False
-        m, power = fit.method.rule.m, self.space.geometry.power
         gap = fuzzifier.smallest_gap(self.space, fit.solution.state)
-        # At most the mean distance from a row to its nearest centre; this test needs no sample.
-        spread = fit.solution.history[-1] / self.space.weight * math.pow(self.n_clusters, m - 1)
-        spread, radius = min(spread ** (1 / power), self.space.radius), self.space.radius
-        # With every row on a centre, the reference tells whether there are enough distinct rows.
+        # Most fits are cleared by this test, which needs no sample.
+        radius = self.space.radius
+        spread = min(fit.method.spread, radius)
         if gap > 0.2 * spread > 1e-5 * radius:
             return False
+        # With every row on a centre, this also finds out whether there are enough distinct rows.
         return gap <= fuzzifier.KEPT_GAP / 2 * fuzzifier.smallest_gap(self.space, self.reference)

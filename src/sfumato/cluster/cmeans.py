@@ -54,9 +54,9 @@ class FuzzyCMeans(CenteredClusterer):
     ----------
     n_clusters : int, default=3
     m : float, "auto" or "mfuzz", default="auto"
-        The fuzzifier, at least 1; 1 is hard c-means. "auto" is 2 unless that merges centres, as
-        it does with many features; then m - 1 is halved until they stay apart, at most to 1.01.
-        "mfuzz" is the estimate of Bioconductor's Mfuzz.
+        How soft the clusters are, from 1 (k-means) upwards. "auto" starts at 2 and, where centres
+        would merge, as with many features, keeps halving m - 1, down to m = 1.01 if need be.
+        "mfuzz" takes the formula of Bioconductor's Mfuzz.
     metric : {"euclidean", "manhattan", "cosine", "mahalanobis"}, default="euclidean"
         D is the squared Euclidean or Mahalanobis distance, the L1 distance, or 1 - cosine.
     norm_matrix : array of shape (n_features, n_features), optional
@@ -72,7 +72,7 @@ class FuzzyCMeans(CenteredClusterer):
     tol : float, default=1e-6
         Stop when no centre moves more than this times the data's RMS radius. 0 runs `max_iter`.
     accelerate : bool, default=True
-        Anderson acceleration. False gives the textbook iteration, step for step.
+        Anderson acceleration. Without it, every pass is a plain alternating step.
     noise_distance : float or "auto", optional
         Adds Davé's noise cluster at this (unsquared) distance from every row. "auto" is three
         times the median distance to the nearest centre.
@@ -221,7 +221,20 @@ class FuzzyCMeans(CenteredClusterer):
         ops, found = self._surveyed(source, m)
         geometry = self._geometry(source, ops, found.low, found.high, norm_matrix)
         geometry.gaps = found.gaps
-        return Space.measure(source, geometry)
+        space = Space.measure(source, geometry)
+        offsets = abs(space.mean[0])
+        if (
+            source.is_sparse
+            and self.metric == "euclidean"
+            and offsets.max() > 1e5 * space.radius
+            and source.n_rows > 1
+        ):
+            column = int(offsets.argmax())
+            raise ValueError(
+                f"Column {column} of sparse X has an offset that hides all differences between "
+                "rows. Sparse data is never centred, so subtract the offset first."
+            )
+        return space
 
     def _space(self, source: Source) -> Space:
         if self.metric == "manhattan":
@@ -233,6 +246,8 @@ class FuzzyCMeans(CenteredClusterer):
         if norm_matrix is not None:
             norm_matrix = mahalanobis.check_norm_matrix(norm_matrix, source.n_features)
         elif self.metric == "mahalanobis":
+            shape = source.n_features, source.n_features
+            check_memory(shape, np.float64, "Reduce the features, or use another metric.", copies=8)
             norm_matrix = mahalanobis.inverse_covariance(super()._space(source))
         return self._measure(source, self._highest_m(source), norm_matrix)
 

@@ -10,7 +10,7 @@ from sfumato._types import Array
 from sfumato.cluster.cmeans import FuzzyCMeans
 from sfumato.image._grid import Grid, by_slabs, first_largest
 
-# The best hard start is not always in the best fuzzy basin, and a few rows are quick to fit.
+# Another start may lead to a lower fuzzy optimum, and a few rows are quick to fit.
 _RESTARTS = ("k-means++", "random-memberships", "random") * 3
 _RESTART_WORK = 500_000
 _START_ROWS = 2048

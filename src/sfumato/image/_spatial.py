@@ -54,11 +54,15 @@ class Noise:
             return gap, self.samples
         return gap, _noise.deviation(steps[lengths.argmin()] @ self.samples) / (gap or 1)
 
-    def confuses(self, centers: Array) -> bool:
+    def confuses(self, centers: Array, deviations: float = _SAFE_GAP) -> bool:
         if len(centers) == 1:
             return False
         gap, deviation = self.between(centers)
-        return gap < _SAFE_GAP * deviation
+        return gap < deviations * deviation
+
+    def merges(self, centers: Array) -> bool:
+        """Whether two classes are only the halves of one."""
+        return self.confuses(centers, 0.5)
 
 
 def _gains(spacing: Array) -> Array:

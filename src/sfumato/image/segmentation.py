@@ -12,6 +12,7 @@ from sfumato.image import _bias, _impulses, _inputs, _noise, _plain, _spatial
 from sfumato.image._grid import Grid, by_slabs
 
 MAX_CLASSES = 255
+_FEW_SPOTS = 0.02
 _SAMPLE = 16_000
 
 
@@ -140,6 +141,10 @@ def segment(
         centers, memberships = _spatial.fit(grid, centers, model.m_, noise, sample, rng)
     else:
         memberships = _plain.memberships(grid, model)
+    if 0 < impulses < _FEW_SPOTS and noise.merges(centers):
+        # Without its lone pixels the image lacks a class, so they were its subject.
+        settings = {"channel_axis": channel_axis, "spacing": spacing, "bias_field": bias_field}
+        return segment(image, n_classes, mask=mask, spatial=False, random_state=rng, **settings)
     labels = _plain.finish(grid, memberships)
     centers = place.low + place.unit * centers.astype(np.float64)
     return Segmentation(

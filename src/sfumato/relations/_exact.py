@@ -1,6 +1,6 @@
 """The nearest fuzzy equivalence of a small matrix, by dynamic programming over subsets.
 
-In an optimum each level is the mean of its block of R, and a block with sum w and mean mu takes
+A merge is best at the mean similarity across it, and a block with sum w and mean mu takes
 w * mu off the squared error. A subset keeps the trees over it that no other beats in both root
 level and gain; a split may use those whose root is at least as high as its own.
 """

@@ -19,7 +19,7 @@ def command(
         Option(help="The transitive closure, or the equivalence nearest to the similarity."),
     ] = "closure",
     steps: Annotated[
-        bool, Option("--steps", help="Write every intermediate table to steps.xlsx.")
+        bool, Option("--steps", metavar="", help="Write every intermediate table to steps.xlsx.")
     ] = False,
     similarity: Annotated[
         str | None,
@@ -45,7 +45,9 @@ def command(
     ] = None,
     scale: Scale = "range",
     log: Log = None,
-    no_report: Annotated[bool, Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: Annotated[
+        bool, Option("--no-report", metavar="", help="Do not write report.html.")
+    ] = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,
