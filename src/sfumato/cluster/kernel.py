@@ -208,7 +208,7 @@ verbose
 
     def _fit_once(self, start: Start) -> Fit:
         try:
-            return super()._fit_once(start)
+            return start.fit(self._run)
         except ValueError:
             # The sample's rows are distinct, so it is the kernel that has made too many equal.
             apart = hard_start.spread_rows(start.sample, self.n_clusters, start.rng)

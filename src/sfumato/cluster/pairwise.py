@@ -17,65 +17,35 @@ from sfumato._methods.dissimilarity import (
 )
 from sfumato._methods.fanny import assign
 from sfumato._methods.relation import Relation
-from sfumato._solver.fuzzifier import mfuzz_m
 from sfumato._solver.relation_start import RelationFit, RelationMethod, RelationStart
-from sfumato._solver.start import STARTS
 from sfumato._sources.array import ArraySource
 from sfumato._types import Array
 from sfumato.cluster import inputs
-from sfumato.cluster.base import IterativeClusterer
 from sfumato.cluster.in_memory import read_dense, row_weights
-from sfumato.cluster.parameters import as_generator, check_choice, check_number, precision_for
+from sfumato.cluster.parameters import check_choice, precision_for
+from sfumato.cluster.started import OVERFLOW, StartedClusterer
 
-_OVERFLOW = "The objective overflows: X or its weights are too large. Rescale."
 
-
-class PairwiseClusterer(IterativeClusterer):
+class PairwiseClusterer(StartedClusterer):
     """Fitting and prediction. A subclass gives its method, `_wants_matrix`, `_store`, and the
     distances of new rows: `_references` and `_to_clusters`."""
 
-    m: float | str
     metric: str | Callable[[Array, Array], float]
-    init: Any
-    store_memberships: bool | str
-    device: str
     medoid_indices_: Array
 
     _method: ClassVar[type[RelationMethod]]
-    _weight_unit = 1.0
 
-    def fit(
-        self, X: Any, y: None = None, sample_weight: Any = None, init_memberships: Any = None
-    ) -> Self:
-        """Find the clusters.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n_samples, n_features)
-            With ``metric="precomputed"``, dissimilarities of shape (n_samples, n_samples).
-        y : ignored
-        sample_weight : array of shape (n_samples,), optional
-            A weight of 2 counts as two equal rows.
-        init_memberships : array of shape (n_samples, n_clusters), optional
-            Start from these memberships instead of `init`.
-        """
-        self._check_parameters()
-        source, self._weight_unit = self._read(X, sample_weight, reset=True)
-        self._check_row_count(source.n_rows)
+    def _fit_to(self, source: ArraySource, init_memberships: Any) -> Self:
         relation = self._relation(source)
         start = self._start(relation, source, init_memberships)
-        fits = (start.fit(self._run) for _ in range(1 if start.is_given else self.n_init))
-        # Objectives at different m do not compare; the lower m was needed.
-        fit = min(fits, key=lambda fit: (fit.method.rule.m, fit.solution.history[-1]))
+        fit = self._best_fit(start)
         self.m_ = fit.method.rule.m
         order = self._store(fit, relation.rows, source.dtype, keep_order=start.is_given)
         distances = self._own_distances(fit, order, source)
         self._memberships, self._labels, objective = self._assign(source, distances)
         if not self._stores_memberships(source):
             self._memberships = self._labels = None
-        self.objective_ = objective * self._weight_unit
-        if not math.isfinite(self.objective_):
-            raise ValueError(_OVERFLOW)
+        self._keep_objective(objective * self._weight_unit)
         return self._record(fit.method, fit.solution)
 
     def transform(self, X: Any) -> Array:
@@ -136,7 +106,7 @@ class PairwiseClusterer(IterativeClusterer):
         def write(part: slice) -> float:
             distances = distances_of(part)
             if not np.isfinite(distances).all():
-                raise ValueError(_OVERFLOW)
+                raise ValueError(OVERFLOW)
             memberships[:, part], objective = assign(distances, weights[part], self.m_)
             labels[part] = distances.argmin(axis=0)
             return objective
@@ -154,21 +124,12 @@ class PairwiseClusterer(IterativeClusterer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("m", self.m, 1, words=("auto", "mfuzz"))
-        check_choice("store_memberships", self.store_memberships, ("auto", True, False))
         if not callable(self.metric):
             check_choice("metric", self.metric, METRICS)
-        if isinstance(self.init, str):
-            check_choice("init", self.init, STARTS)
         if self.m == "mfuzz" and self._is_precomputed:
             raise ValueError("m='mfuzz' needs features, so does not support metric='precomputed'.")
         if not isinstance(self.m, str):
             precision_for(self.m, self.n_clusters)  # It refuses an m that is too large.
-
-    def _stores_memberships(self, source: ArraySource) -> bool:
-        return (
-            source.in_memory if self.store_memberships == "auto" else bool(self.store_memberships)
-        )
 
     def _read(self, X: Any, sample_weight: Any, *, reset: bool) -> tuple[ArraySource, float]:
         source, unit = read_dense(self, X, sample_weight, reset=reset)
@@ -192,32 +153,19 @@ class PairwiseClusterer(IterativeClusterer):
                 relation.matrix = metric.matrix(relation.points)
         farthest = float(relation.distances(np.zeros(1, np.intp)).max())
         if not farthest * max(relation.weight, 1) < 1e305:
-            raise ValueError(_OVERFLOW)
+            raise ValueError(OVERFLOW)
         return relation
 
     def _start(self, relation: Relation, source: ArraySource, memberships: Any) -> RelationStart:
-        m = mfuzz_m(source.n_rows, source.n_features) if self.m == "mfuzz" else self.m
-        start = RelationStart(
-            relation,
-            self._method,
-            self.n_clusters,
-            as_generator(self.random_state),
-            2.0 if m == "auto" else float(m),
-            lower_m=m == "auto",
-            memberships=inputs.read_memberships(memberships, source.n_rows, self.n_clusters),
-        )
+        start = RelationStart(relation, self._method, **self._start_settings(source, memberships))
         if isinstance(self.init, str):
-            start.kind = self.init
-        elif memberships is not None:
-            raise ValueError("Give a start in init or init_memberships, not both.")
-        elif relation.points is not None and np.ndim(self.init) != 1:
+            return start
+        if relation.points is not None and np.ndim(self.init) != 1:
             centers = inputs.read_centers(self.init, self.n_clusters, source.n_features)
             metric = relation.metric
             start.distances = metric.between(metric.points(centers), relation.points)
         else:
             start.distances = relation.distances(self._given_rows(source.n_rows))
-        if start.is_given:  # A fit from a given start must not depend on the seed.
-            start.rng = np.random.default_rng(0)
         return start
 
     def _given_rows(self, n_rows: int) -> Array:
