@@ -23,6 +23,7 @@ from sfumato._kernels.simd import (
     select,
     store,
     total,
+    totals,
     widened,
 )
 from sfumato._types import Array
@@ -224,21 +225,17 @@ def add_sums(pulls: Array, tile: Array, width: int, sums: Array) -> None:
                     cx, cy = cx + pull * x, cy + pull * y
                     pull = load(pulls, d, column)
                     dx, dy = dx + pull * x, dy + pull * y
-                _add_four(sums, a, feature, ax, bx, cx, dx)
-                _add_four(sums, a, feature + 1, ay, by, cy, dy)
+                found = totals((ax, ay, bx, by, cx, cy, dx, dy))
+                for k in range(4):  # Unsigned indices are not tested for wrapping around.
+                    sums[np.uintp(a + k), np.uintp(feature)] += found[2 * k]
+                    sums[np.uintp(a + k), np.uintp(feature + 1)] += found[2 * k + 1]
             ax = bx = cx = dx = zero
             for column in range(first, stop, lanes):
                 ax, bx = ax + load(pulls, a, column), bx + load(pulls, b, column)
                 cx, dx = cx + load(pulls, c, column), dx + load(pulls, d, column)
-            _add_four(sums, a, last_feature + 2, ax, bx, cx, dx)
-
-
-@inlined
-def _add_four(sums: Array, row: int, column: int, a: Any, b: Any, c: Any, d: Any) -> None:
-    sums[row, column] += total(a)
-    sums[row + 1, column] += total(b)
-    sums[row + 2, column] += total(c)
-    sums[row + 3, column] += total(d)
+            masses = totals((ax, bx, cx, dx))
+            for k in range(4):
+                sums[a + k, last_feature + 2] += masses[k]
 
 
 def fused_pass(

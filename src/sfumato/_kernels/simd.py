@@ -256,6 +256,32 @@ def total(typing: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
+def totals(typing: Any, several: Any) -> Any:
+    """`total` of each of 2, 4 or 8 `Lanes`, at half the cost, since they share their shuffles."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def halves_added(first: Any, second: Any, count: int, run: int) -> Any:
+            # Each run of lanes belongs to one input, and is folded to half its length.
+            low = [lane for lane in range(count) if lane % run < run // 2]
+            masks = (ir.VectorType(_INDEX, len(low))([i + k for i in low]) for k in (0, run // 2))
+            return builder.fadd(*(builder.shuffle_vector(first, second, mask) for mask in masks))
+
+        vectors, run = cgutils.unpack_tuple(builder, values[0]), several.dtype.count
+        while run > 1:
+            count = vectors[0].type.count
+            if len(vectors) > 1 and run < several.dtype.count:
+                pairs = zip(vectors[::2], vectors[1::2], strict=True)
+                vectors = [halves_added(a, b, 2 * count, run) for a, b in pairs]
+            else:
+                vectors = [halves_added(vector, vector, count, run) for vector in vectors]
+            run //= 2
+        sums = [builder.extract_element(v, _INDEX(i)) for v in vectors for i in range(v.type.count)]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(several.dtype.dtype, several.count)(several), generate
+
+
+@_intrinsic
 def widened(typing: Any, lanes: Any) -> Any:
     """The same lanes in float64."""
     wide = Lanes(types.float64, lanes.count)
