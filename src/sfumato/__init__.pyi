@@ -6,6 +6,7 @@ from . import relations as relations
 from . import sets as sets
 from . import text as text
 from . import validity as validity
+from ._solver.fuzzifier import MergedCentersWarning as MergedCentersWarning
 from .cluster.art import FuzzyART as FuzzyART
 from .cluster.classifier import FuzzyPrototypeClassifier as FuzzyPrototypeClassifier
 from .cluster.cmeans import FuzzyCMeans as FuzzyCMeans
@@ -23,4 +24,3 @@ from .cluster.relational import RelationalFuzzyCMeans as RelationalFuzzyCMeans
 from .io.model import load as load
 from .io.model import save as save
 from .selection import select_n_clusters as select_n_clusters
-from ._solver.fuzzifier import MergedCentersWarning as MergedCentersWarning

@@ -1,6 +1,5 @@
 """The base of estimators whose fit is the one pass: a geometry and a rule on any source."""
 
-import math
 from typing import Any, Self
 
 import numpy as np
@@ -14,20 +13,19 @@ from sfumato._methods.model import Assigner, Model
 from sfumato._methods.rules import Fuzzy
 from sfumato._methods.space import Space
 from sfumato._methods.survey import Survey, frame_around, survey
-from sfumato._solver.fuzzifier import mfuzz_m
-from sfumato._solver.start import STARTS, Fit, Start
+from sfumato._solver.start import Fit, Start
 from sfumato._sources.source import Source
 from sfumato._types import Array
 from sfumato.cluster import inputs
-from sfumato.cluster.base import IterativeClusterer
-from sfumato.cluster.parameters import as_generator, check_choice, check_number, precision_for
+from sfumato.cluster.parameters import precision_for
+from sfumato.cluster.started import StartedClusterer
 
 MAX_CLUSTERS = 10_000
 # Beside a fill value such as 9.97e36, the other rows' squared distances would vanish in float32.
 _LARGEST_IN_FLOAT32 = 1e12
 
 
-class CenteredClusterer(IterativeClusterer):
+class CenteredClusterer(StartedClusterer):
     """Fitting and prediction. A variant overrides what differs of these:
 
     - `_space`: the geometry of the data, in which the start is found;
@@ -36,30 +34,7 @@ class CenteredClusterer(IterativeClusterer):
     - `_assigner`: the geometry, rule and state again, from those attributes alone.
     """
 
-    m: float | str
-    init: Any
-    store_memberships: bool | str
-    device: str
-
-    _weight_unit = 1.0
-
-    def fit(
-        self, X: Any, y: None = None, sample_weight: Any = None, init_memberships: Any = None
-    ) -> Self:
-        """Find the clusters.
-
-        Parameters
-        ----------
-        X : array, frame or sparse matrix of shape (n_samples, n_features)
-        y : ignored
-        sample_weight : array of shape (n_samples,), optional
-            A weight of 2 counts as two equal rows.
-        init_memberships : array of shape (n_samples, n_clusters), optional
-            Start from these memberships instead of `init`.
-        """
-        self._check_parameters()
-        source, self._weight_unit = self._read(X, sample_weight, reset=True)
-        self._check_row_count(source.n_rows)
+    def _fit_to(self, source: Source, init_memberships: Any) -> Self:
         if self._stores_memberships(source):
             shape = source.n_rows, self.n_clusters
             check_memory(shape, source.dtype, "Fit with store_memberships=False.")
@@ -71,10 +46,6 @@ class CenteredClusterer(IterativeClusterer):
             order = np.lexsort(centers.astype(source.dtype).T[::-1])
         return self._finish(fit, order, source, self._weight_unit)
 
-    def _best_fit(self, start: Start) -> Fit:
-        fits = (self._fit_once(start) for _ in range(1 if start.is_given else self.n_init))
-        return min(fits, key=self._rank)
-
     def _finish(self, fit: Fit, order: Array, source: Source, weight_unit: float) -> Self:
         self._store(fit, order)
         self._memberships = self._labels = None
@@ -83,9 +54,7 @@ class CenteredClusterer(IterativeClusterer):
             self._memberships, self._labels, objective = model.everything()
         else:
             objective = model.objective()
-        self.objective_ = objective * weight_unit
-        if not math.isfinite(self.objective_):
-            raise ValueError("The objective overflows: X or its weights are too large. Rescale.")
+        self._keep_objective(objective * weight_unit)
         return self._record(fit.method, fit.solution)
 
     def transform(self, X: Any) -> Any:
@@ -121,26 +90,12 @@ class CenteredClusterer(IterativeClusterer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("m", self.m, 1, words=("auto", "mfuzz"))
-        check_choice("store_memberships", self.store_memberships, ("auto", True, False))
-        if isinstance(self.init, str):
-            check_choice("init", self.init, STARTS)
         if self.n_clusters > MAX_CLUSTERS:
             raise ValueError(f"n_clusters must be at most {MAX_CLUSTERS}, got {self.n_clusters}.")
 
     def _read(self, X: Any, sample_weight: Any, *, reset: bool) -> tuple[Source, float]:
         takes_sparse = self.__sklearn_tags__().input_tags.sparse
         return inputs.read_source(self, X, sample_weight, reset=reset, accept_sparse=takes_sparse)
-
-    def _stores_memberships(self, source: Source) -> bool:
-        return (
-            source.in_memory if self.store_memberships == "auto" else bool(self.store_memberships)
-        )
-
-    def _highest_m(self, source: Source) -> float:
-        if self.m == "mfuzz":
-            return mfuzz_m(source.n_rows, source.n_features)
-        return 2.0 if self.m == "auto" else float(self.m)
 
     def _precision(self, source: Source) -> np.dtype[Any]:
         return source.dtype
@@ -167,34 +122,13 @@ class CenteredClusterer(IterativeClusterer):
         return Space.measure(source, Euclidean(ops, frame, found.gaps))
 
     def _start(self, space: Space, init_memberships: Any) -> Start:
-        source = space.source
-        start = Start(
-            space,
-            self.n_clusters,
-            as_generator(self.random_state),
-            self._highest_m(source),
-            lower_m=self.m == "auto",
-            memberships=inputs.read_memberships(init_memberships, source.n_rows, self.n_clusters),
-        )
-        if isinstance(self.init, str):
-            start.kind = self.init
-        elif init_memberships is not None:
-            raise ValueError("Give centres in init or init_memberships, not both.")
-        else:
-            start.centers = space.geometry.enter(self._given_centers(source))
-        if start.is_given:  # A fit from a given start must not depend on the seed.
-            start.rng = np.random.default_rng(0)
+        start = Start(space, **self._start_settings(space.source, init_memberships))
+        if not isinstance(self.init, str):
+            start.centers = space.geometry.enter(self._given_centers(space.source))
         return start
 
     def _given_centers(self, source: Source) -> Array:
         return inputs.read_centers(self.init, self.n_clusters, source.n_features)
-
-    def _fit_once(self, start: Start) -> Fit:
-        return start.fit(self._run)
-
-    def _rank(self, fit: Fit) -> Any:
-        # Objectives at different m do not compare; the lower m was needed.
-        return fit.method.rule.m, fit.solution.history[-1]
 
     def _store(self, fit: Fit, order: Array) -> None:
         """`order` lists the state's clusters in the order that users see."""

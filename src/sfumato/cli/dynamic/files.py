@@ -8,8 +8,8 @@ import polars as pl
 
 from sfumato.cli.dynamic.job import Objects
 from sfumato.cli.dynamic.levels import printed_levels
-from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.cluster.equivalence import EquivalenceClustering
+from sfumato.cluster.hierarchical import HierarchicalClustering
 from sfumato.io.folder import OutputFolder
 from sfumato.io.writers import Sheet, with_carried, write_csv, write_xlsx
 from sfumato.relations import cut, maximum_tree, squarings

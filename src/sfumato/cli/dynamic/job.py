@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from sfumato._types import Array
-from sfumato.cluster._hierarchical import HierarchicalClustering
 from sfumato.cluster.equivalence import EquivalenceClustering
+from sfumato.cluster.hierarchical import HierarchicalClustering
 from sfumato.cluster.perturbation import PerturbationClustering
 from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
 from sfumato.io.reader import read_table

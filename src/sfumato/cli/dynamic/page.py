@@ -8,7 +8,7 @@ import numpy as np
 from sfumato.cli.console import table_lines
 from sfumato.cli.dynamic.job import Objects
 from sfumato.cli.dynamic.levels import printed_levels
-from sfumato.cluster._hierarchical import HierarchicalClustering
+from sfumato.cluster.hierarchical import HierarchicalClustering
 from sfumato.io.folder import OutputFolder
 from sfumato.plot.style import shortened
 from sfumato.report.diagram import movable_diagram

@@ -10,7 +10,7 @@ from sfumato.cli.dynamic.files import SMALL_TABLE, level_table
 from sfumato.cli.dynamic.finding import finding
 from sfumato.cli.dynamic.job import Objects
 from sfumato.cli.dynamic.levels import printed_cut, printed_levels
-from sfumato.cluster._hierarchical import HierarchicalClustering
+from sfumato.cluster.hierarchical import HierarchicalClustering
 from sfumato.io.roles import Roles
 from sfumato.relations.fitting import EXACT_UP_TO
 
