@@ -142,3 +142,10 @@ def test_the_warning_blames_m_when_close_pairs_merge_far_from_each_other():
     with pytest.warns(MergedCentersWarning, match="keeps them apart") as caught:
         FuzzyCMeans(4, m=1.5, random_state=0).fit(X)
     assert caught[0].filename == __file__
+
+
+def test_the_warning_advises_hard_clustering_where_even_the_lowest_m_merges():
+    X = np.random.default_rng(0).normal(size=(2400, 4000))
+    X[::2, 0] += 7
+    with pytest.warns(MergedCentersWarning, match="try m=1,"):
+        FuzzyCMeans(2, random_state=0).fit(X)

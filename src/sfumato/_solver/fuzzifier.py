@@ -58,7 +58,9 @@ def largest_apart(works: Callable[[float], bool], m: float) -> float:
 
 
 def warn_of_merge(m: float, working_m: float) -> None:
-    if working_m < m:
+    if working_m == 1 < m:
+        advice = "the rows are all about equally far apart: try m=1, or metric='cosine' for text"
+    elif working_m < m:
         advice = f"m={working_m:.4g} keeps them apart on these data, and m='auto' finds such an m"
     else:
         advice = "m is not the cause: try fewer clusters, or another start or metric"

@@ -149,6 +149,8 @@ class Start:
             m = fit.method.rule.m
             if not self.lower_m or m <= fuzzifier.LOWEST_M or self.kind != "auto" or self.is_given:
                 working_m = fuzzifier.largest_apart(self._stays_apart, min(m, 2))
+                if not self._stays_apart(working_m):
+                    working_m = 1.0
                 if working_m < m or fit.solution.converged:
                     fuzzifier.warn_of_merge(m, working_m)
                 break
