@@ -93,7 +93,8 @@ def _swap_once(sample: Space, current: Solution, rng: np.random.Generator) -> So
                 k: _split(sample, found, k, current.state[k], rng) for k in worst[:_MOST_SPLITS]
             }
             for k in _by_gain(sample, found, current.state, pairs)[:_SPLITS_BY_GAIN]:
-                yield k, 0, pairs[k]
+                if k not in worst[:_SPLITS_BY_GAIN]:  # Those were tried above.
+                    yield k, 0, pairs[k]
 
     for split, cost_rank, pair in swaps():
         state = current.state.copy()

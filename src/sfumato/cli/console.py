@@ -133,7 +133,7 @@ def _render(grid: Grid) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, int):
         return f"{value:,}"
     return "" if value is None else " ".join(printable(value).split())

@@ -13,6 +13,7 @@ from sfumato.image._grid import Grid, by_slabs, first_largest
 # Another start may lead to a lower fuzzy optimum, and a few rows are quick to fit.
 _RESTARTS = ("k-means++", "random-memberships", "random") * 3
 _RESTART_WORK = 500_000
+_PIXELS_PER_RESTART = 100_000
 _START_ROWS = 2048
 _ROUGH_TOL = 1e-3
 
@@ -98,6 +99,9 @@ def fit(
     m = best.m_
     # With many channels only the default start keeps centres apart.
     n_restarts = _RESTART_WORK // (len(few) * n_classes + 16 * n_classes**2) if m == 2 else 0
+    n_pixels = len(rows) if counts is None else int(counts.sum())
+    if rows.shape[1] > 1:  # Colours are many more rows than grey levels; large images can pay.
+        n_restarts = min(n_restarts, max(3, n_pixels // _PIXELS_PER_RESTART))
     for start in _RESTARTS[:n_restarts]:
         with warnings.catch_warnings(action="ignore", category=MergedCentersWarning):
             other = run(few, weights, m=m, init=start, tol=_ROUGH_TOL)

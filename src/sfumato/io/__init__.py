@@ -2,7 +2,7 @@
 
     with output.folder("name", path) as folder:          # folder.OutputFolder
         table = read_table(path, reading)                # reader, table
-        roles = assign_roles(table, choice)              # roles; also row_names, labelled_matrix
+        roles = assign_roles(table, choice)              # roles; also row_names
         X = table.numbers(roles.features)
         scaling = Scaling.fit(X, roles.features, "range")    # scaling
         results = work(scaling.apply(X))

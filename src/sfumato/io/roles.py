@@ -135,32 +135,6 @@ def row_names(table: Table, roles: Roles) -> list[str]:
     return [cell.strip() or str(position) for position, cell in enumerate(cells, 1)]
 
 
-def labelled_matrix(table: Table) -> tuple[list[str], Array]:
-    """Read a square matrix that has labels above it, to its left, on both sides or on neither.
-
-    Returns
-    -------
-    names : list of str
-    matrix : ndarray of shape (n, n)
-        With NaN for empty cells. Columns are put in the rows' order if both have the same labels.
-    """
-    names, n = table.names, table.n_rows
-    if len(names) == n + 1:
-        labels, names = [cell.strip() for cell in table.text(names[0])], names[1:]
-        if sorted(labels) == sorted(names):
-            names = labels
-    elif (
-        len(names) == n and not table.columns[names[0]].n_words > table.columns[names[0]].n_numbers
-    ):
-        labels = [name if table.columns[name].named else str(k) for k, name in enumerate(names, 1)]
-    else:
-        raise ValueError(
-            f"{table.source} is not a square matrix: it has {n} rows and {len(names)} columns, "
-            "counting any column of names"
-        )
-    return labels, table.numbers(names)
-
-
 def looks_like_years(column: Column) -> bool:
     if not (column.whole and 1800 <= column.minimum <= column.maximum <= 2100):
         return False

@@ -10,9 +10,10 @@ from sfumato._types import Array
 from sfumato.cluster.equivalence import EquivalenceClustering
 from sfumato.cluster.hierarchical import HierarchicalClustering
 from sfumato.cluster.perturbation import PerturbationClustering
+from sfumato.io.matrices import columns_of_rows, labelled_matrix
 from sfumato.io.options import ColumnChoice, ReadOptions, ScaleMethod
 from sfumato.io.reader import read_table
-from sfumato.io.roles import Roles, assign_roles, labelled_matrix, row_names
+from sfumato.io.roles import Roles, assign_roles, row_names
 from sfumato.io.scaling import Scaling
 from sfumato.io.table import Table
 from sfumato.relations.pairs import GivenPairs, TablePairs, pairs_of
@@ -65,7 +66,7 @@ def load_objects(
     if similarity == "precomputed":
         if about_columns:
             raise ValueError("--columns, --exclude and --log do not apply to a similarity matrix")
-        return Objects(table, *_matrix(table), similarity)
+        return Objects(table, *labelled_matrix(table), similarity)
     if similarity is None and not about_columns and (objects := _evident_matrix(table)):
         return objects
     roles = assign_roles(table, choice)
@@ -75,38 +76,12 @@ def load_objects(
     return Objects(table, names, scaling.apply(X, X), similarity or "euclidean", roles, scaling)
 
 
-def _columns_of_rows(table: Table) -> dict[str, str | None]:
-    """Each row's name with the column of that name, if most rows have one."""
-    if table.n_rows <= 2 * len(table.columns):
-        for name in (name for name, column in table.columns.items() if column.n_words):
-            named = {label.strip(): table.find(label.strip()) for label in table.text(name)}
-            if len(named) == table.n_rows < 2 * sum(map(bool, named.values())):
-                return named
-    return {}
-
-
-def _matrix(table: Table) -> tuple[list[str], Array]:
-    """A matrix and its labels. Books often print only one triangle."""
-    if named := _columns_of_rows(table):
-        names, R = list(named), np.full((len(named), len(named)), np.nan)
-        R[:, [column is not None for column in named.values()]] = table.numbers(
-            [column for column in named.values() if column is not None]
-        )
-    else:
-        names, R = labelled_matrix(table)
-    above = ~np.tri(len(R), dtype=bool)
-    for empty in (above, above.T):
-        if np.isnan(R[empty]).all():
-            R = np.where(empty, R.T, R)
-    return names, R
-
-
 def _evident_matrix(table: Table) -> Objects | None:
     columns, n = list(table.columns.values()), table.n_rows
     is_square = len(columns) - n in (0, 1) and not any(column.n_words for column in columns[-n:])
-    if n < 3 or not ((self_named := bool(_columns_of_rows(table))) or is_square):
+    if n < 3 or not ((self_named := bool(columns_of_rows(table))) or is_square):
         return None
-    names, R = _matrix(table)
+    names, R = labelled_matrix(table)
     symmetric = np.allclose(R, R.T, equal_nan=True)
     given = R.diagonal()[~np.isnan(R.diagonal())]
     if 2 * len(given) > n and np.allclose(given, 1) and (symmetric or not (np.abs(R) > 1).any()):
