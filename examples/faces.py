@@ -19,6 +19,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sfumato import FuzzyPrototypeClassifier
 
@@ -92,7 +93,8 @@ def models(n_train):
         "memberships, logistic regression": make_pipeline(
             *fisherfaces(),
             FuzzyPrototypeClassifier(2, random_state=0),
-            LogisticRegression(C=100, max_iter=1000),
+            StandardScaler(),
+            LogisticRegression(max_iter=1000),
         ),
     }
 
