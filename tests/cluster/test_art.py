@@ -199,3 +199,10 @@ def test_large_data_on_any_number_of_threads():
 def test_refusals(parameters, X, message):
     with pytest.raises((ValueError, TypeError), match=message):
         FuzzyART(**parameters).fit(X)
+
+
+def test_automatic_boxes_do_not_creep_on_many_rows():
+    X, _ = make_blobs(2_000_000, 8, centers=8, cluster_std=2, random_state=0)
+    model = FuzzyART(max_iter=5, store_memberships=False).fit(X)
+    assert model.converged_
+    assert model.n_clusters_ == 8

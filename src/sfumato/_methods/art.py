@@ -107,6 +107,7 @@ class Learning:
     points: Array
     weights: Array  # all positive
     beta: float
+    least_change: float = 0.0  # smaller changes count as none
 
     accelerable = False
     precision = float(np.finfo(np.float64).eps)
@@ -124,7 +125,8 @@ class Learning:
 
     def shift(self, old: Array, new: Array) -> float:
         """The largest change of a weight, or 1 for a new category."""
-        return 1.0 if len(new) > len(old) else float(abs(new - old).max())
+        change = 1.0 if len(new) > len(old) else float(abs(new - old).max())
+        return change if change >= self.least_change else 0.0
 
     def _learn_compiled(self, templates: Array, overlaps: Array) -> Array:
         from sfumato._kernels.art import search

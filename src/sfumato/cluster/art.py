@@ -173,7 +173,10 @@ class FuzzyART(IterativeClusterer):
         if is_first:
             centers = self._given_centers(points, row_weights(source), memberships)
             self.weights_ = self._first_boxes(points[used], weights[used], centers)
-        method = Learning(self._network, points[used], weights[used], float(self.beta))
+        # A box takes rows from a larger one if they lie within about alpha of it. Among many rows
+        # there always is one, so boxes around whole clusters would creep on for hundreds of passes.
+        creep = self.alpha if self.vigilance == "auto" and self.beta == 1 else 0.0
+        method = Learning(self._network, points[used], weights[used], float(self.beta), creep)
         solution = self._run(method, self.weights_)
         self.weights_ = solution.state
         found = self._recall(points, source.dtype if self._stores(source.n_rows) else None)
