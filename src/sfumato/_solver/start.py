@@ -143,22 +143,24 @@ class Start:
 
     def fit(self, run: Run) -> Fit:
         """Run from the next start. Centres that merge lower an automatic m, or else warn."""
-        method, state = self.begin()
-        fit = Fit(method, run(method, state))
-        while self._has_merged(fit):
-            m = fit.method.rule.m
+        while True:
+            method, state = self.begin()
+            fit, m = Fit(method, run(method, state)), method.rule.m
+            if not self._has_merged(fit):
+                return fit
             if not self.lower_m or m <= fuzzifier.LOWEST_M or self.kind != "auto" or self.is_given:
-                working_m = fuzzifier.largest_apart(self._stays_apart, min(m, 2))
-                if not self._stays_apart(working_m):
-                    working_m = 1.0
-                if working_m < m or fit.solution.converged:
-                    fuzzifier.warn_of_merge(m, working_m)
-                break
+                self._warn_of_merge(m, fit.solution.converged)
+                return fit
             # The sample kept its centres apart, but the data did not.
             self._chosen_m, self._started = fuzzifier.halved(m), False
-            method, state = self.begin()
-            fit = Fit(method, run(method, state))
-        return fit
+
+    def _warn_of_merge(self, m: float, converged: bool) -> None:
+        working_m = fuzzifier.largest_apart(self._stays_apart, min(m, 2))
+        # The search returns the lowest m without trying it.
+        if working_m <= fuzzifier.LOWEST_M and not self._stays_apart(working_m):
+            working_m = 1.0
+        if working_m < m or converged:
+            fuzzifier.warn_of_merge(m, working_m)
 
     def _has_merged(self, fit: Fit) -> bool:
         if self.n_clusters == 1:

@@ -58,6 +58,7 @@ Scale = Annotated[
 ]
 Log = Annotated[list[str] | None, text_option(COLUMNS, "LIST", "Take logarithms of these columns.")]
 Format = Annotated[TableFormat, Option(help="Format of the memberships.", rich_help_panel=OUTPUT)]
+NoReport = Annotated[bool, Option("--no-report", metavar="", help="Do not write report.html.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random start.")]
 
 _GROUPS: dict[type, dict[str, Any]] = {

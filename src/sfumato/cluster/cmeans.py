@@ -149,13 +149,14 @@ class FuzzyCMeans(CenteredClusterer):
         source, unit = self._read(X, sample_weight, reset=is_first)
         if not isinstance(source, ArraySource):
             raise TypeError("partial_fit takes chunks that are in memory; fit takes Dask data.")
-        chunk = Rows.of(source, unit)
         if is_first:
-            self.fit(X, sample_weight=sample_weight)
-            if len(chunk) < (wanted := 2 * sample_size(self.n_clusters)):
-                self._opening = Opening(deepcopy(chunk), wanted, len(chunk))
+            self._weight_unit = unit
+            self._check_row_count(source.n_rows)
+            self._fit_to(source, None)
+            if source.n_rows < (wanted := 2 * sample_size(self.n_clusters)):
+                self._opening = Opening(deepcopy(Rows.of(source, unit)), wanted, source.n_rows)
             return self
-        centers = self.cluster_centers_
+        chunk, centers = Rows.of(source, unit), self.cluster_centers_
         opening = self._opening and replace(self._opening, rows=self._opening.rows + chunk)
         if opening and opening.is_due:
             fit = self._best_fit(self._start(self._space(self._like(source, opening.rows)), None))

@@ -5,14 +5,13 @@ They keep the originals' shapes, random start and stopping rule. New code is bet
 """
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sfumato._checks import as_floats, check_memory, entry_name, first_index
+from sfumato._checks import as_floats, check_memory, entry_name, first_index, warn_caller
 from sfumato._solver.loop import Solution, solve
 from sfumato._types import Array
 from sfumato.cluster.parameters import check_count, check_number, precision_for
@@ -229,9 +228,8 @@ def _read_matrix(values: ArrayLike, name: str) -> Array:
 def _warn_if_transposed(rows: Array, n_clusters: int, shape: str) -> None:
     n_samples, n_features = rows.shape
     if n_features > (n_samples if n_samples <= n_clusters else 2 * n_samples):
-        warnings.warn(
+        warn_caller(
             f"data is read as {n_samples} samples of {n_features} features, since its shape must "
             f"be {shape}. If it has {n_features} samples, pass data.T.",
             TransposedWarning,
-            stacklevel=3,
         )

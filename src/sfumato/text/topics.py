@@ -3,16 +3,15 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import ThreadpoolController
 
 from sfumato._checks import check_memory
 from sfumato._solver.fuzzifier import MergedCentersWarning
+from sfumato._threads import one_blas_thread
 from sfumato._types import Array
 from sfumato.cluster.cmeans import FuzzyCMeans
 from sfumato.cluster.parameters import as_generator, check_count
@@ -103,7 +102,7 @@ def cluster_documents(
     check_memory((n_clusters, sum(X.shape)), float, "Ask for fewer topics.", copies=24)
 
     # The products are narrow: more threads would only wait, and change the last bits.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread:
         profiles, shares = _unmix(X, _cluster(X, n_clusters, rng))
     order = np.argsort(-shares.sum(axis=0), kind="stable")
     profiles, shares = profiles[order], shares[:, order]
@@ -117,11 +116,6 @@ def cluster_documents(
     typical = [ranked[labels[ranked] == k][:_TYPICAL].tolist() for k in range(n_clusters)]
     top_terms = _top_terms(profiles, terms, n_terms)
     return Topics(labels, memberships, similarity, top_terms, typical, terms, profiles)
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()  # Finding the libraries takes longer than a small fit.
 
 
 def _read_texts(texts: Any) -> list[str]:

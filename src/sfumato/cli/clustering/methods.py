@@ -26,7 +26,8 @@ def build_estimator(settings: Settings) -> Any:
         "categorical": settings.categorical or None,
     }
     given = {name: value for name, value in given.items() if value is not None}
-    for name in sorted(given.keys() - known.keys()):
+    if lacking := given.keys() - known.keys():
+        name = min(lacking)
         raise ValueError(f"--method {settings.method} has no {_OPTIONS.get(name, '--' + name)}")
     if settings.metric == "precomputed":
         raise ValueError("--metric precomputed is for the Python estimators")

@@ -2,11 +2,19 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from sfumato.cli.clustering.settings import Settings, parse_counts, parse_number
 from sfumato.cli.console import progress, show_summary, write_summary
-from sfumato.cli.options import COLUMNS, Format, Log, Output, Scale, Seed, TablePath, text_option
+from sfumato.cli.options import (
+    COLUMNS,
+    Format,
+    Log,
+    NoReport,
+    Output,
+    Scale,
+    Seed,
+    TablePath,
+    text_option,
+)
 from sfumato.cluster.catalog import METHODS
 from sfumato.io.options import ColumnChoice, ReadOptions
 
@@ -75,9 +83,7 @@ def command(
         str | None, text_option(_WHERE, "ADDRESS", "Fit on this running Dask cluster.")
     ] = None,
     format: Format = "csv",
-    no_report: Annotated[
-        bool, Option("--no-report", metavar="", help="Do not write report.html.")
-    ] = False,
+    no_report: NoReport = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from sfumato.cli.console import progress, show_summary, write_summary
-from sfumato.cli.options import Log, Output, Scale, TablePath, text_option
+from sfumato.cli.options import Log, NoReport, Output, Scale, TablePath, text_option
 from sfumato.cli.repeat import command_line
 from sfumato.io.options import ColumnChoice, ReadOptions
 
@@ -45,9 +45,7 @@ def command(
     ] = None,
     scale: Scale = "range",
     log: Log = None,
-    no_report: Annotated[
-        bool, Option("--no-report", metavar="", help="Do not write report.html.")
-    ] = False,
+    no_report: NoReport = False,
     *,
     choice: ColumnChoice,
     reading: ReadOptions,
